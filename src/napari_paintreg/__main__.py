@@ -1,0 +1,5 @@
+import sys
+
+from napari_paintreg.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""What users keep: records, tables of points, and exported results."""

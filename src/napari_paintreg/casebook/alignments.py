@@ -1,0 +1,140 @@
+"""Save an alignment with its image, and read it back."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from napari_paintreg import __version__
+from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.records import (
+    Record,
+    identify,
+    numbers,
+    positive,
+    read_record,
+    shape_of,
+    write_record,
+)
+from napari_paintreg.geometry.field import Field
+from napari_paintreg.geometry.transform import Model, Transform
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.writer import write_image
+from napari_paintreg.progress import Progress, silent
+from napari_paintreg.registration.landmarks import Landmarks
+from napari_paintreg.registration.result import Alignment, HandWork, Verdict, Witnesses
+
+KIND = "alignment"
+
+
+def alignment_files(folder: Path, stem: str) -> tuple[Path, Path]:
+    """The image and the record."""
+    return folder / f"{stem}.tif", folder / f"{stem}.json"
+
+
+def save_alignment(
+    alignment: Alignment,
+    reference: Image | Record,
+    moving: Image,
+    folder: str | PathLike[str],
+    *,
+    mm_per_px: float | None = None,
+    progress: Progress = silent,
+) -> list[Path]:
+    """Write `<name>.tif` on the reference's grid and `<name>.json` into `folder`; return what was written.
+
+    `reference` is the image, or its entry in an earlier record. A refusal has only a record, and that never
+    takes the place of an earlier result.
+    """
+    image_path, record_path = files = alignment_files(Path(folder), moving.name)
+    check_outputs(
+        [(moving.name, files)], [moving.path, reference.path if isinstance(reference, Image) else None]
+    )
+    if alignment.transform is None and image_path.exists():
+        return []
+    with ThreadPoolExecutor(1) as pool:
+        inputs = pool.map(lambda one: identify(one) if isinstance(one, Image) else one, (reference, moving))
+        if alignment.transform is not None:
+            note = (
+                f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
+            )
+            write_image(
+                image_path, alignment.apply(moving), description={"processing": note}, progress=progress
+            )
+        write_record(record_path, KIND, _content(alignment, mm_per_px, *inputs))
+    return [record_path] if alignment.transform is None else list(files)
+
+
+def _content(alignment: Alignment, mm_per_px: float | None, reference: Record, moving: Record) -> Record:
+    error, hand = alignment.error_px, alignment.hand
+    return {
+        "verdict": alignment.verdict,
+        "error_px": error,
+        "error_mm": error * mm_per_px if error is not None and mm_per_px else None,
+        "mm_per_px": mm_per_px,
+        "coverage": alignment.coverage,
+        "advice": alignment.advice,
+        "reference": reference,
+        "moving": moving,
+        "settings": {"model": alignment.model, "method": alignment.method},
+        "hand": asdict(hand),
+        "transform": alignment.transform and asdict(alignment.transform),
+        "matches": {name: values.round(4) for name, values in asdict(alignment.witnesses).items()},
+    }
+
+
+def load_alignment(path: str | PathLike[str]) -> Alignment:
+    """The alignment in a saved record, with its landmarks and masks. Raises `FileError`."""
+    return read_record(Path(path), KIND, _alignment)
+
+
+def load_reference(path: Path) -> tuple[Record, float | None]:
+    """The reference's entry in a saved record, and its confirmed scale in mm per px."""
+    return read_record(path, KIND, lambda record: (record["reference"], _optional(record["mm_per_px"])))
+
+
+def _optional(value: float | None) -> float | None:
+    return None if value is None else positive(value)
+
+
+def _alignment(record: Record) -> Alignment:
+    verdict, matches, hand = Verdict(record["verdict"]), record["matches"], record["hand"]
+    count = len(matches["errors"])
+    pairs = hand["landmarks"]
+    return Alignment(
+        verdict,
+        None if verdict is Verdict.REFUSED else _transform(record["transform"]),
+        shape_of(record["reference"]),
+        shape_of(record["moving"]),
+        Model(record["settings"]["model"]),
+        str(record["settings"]["method"]),
+        str(record["advice"]),
+        float(numbers(record["coverage"])),
+        Witnesses(
+            *(numbers(matches[side], -1, 2).reshape(count, 2) for side in ("reference", "moving")),
+            *(numbers(matches[name], count) for name in ("errors", "reach")),
+        ),
+        _optional(record["reference"]["ppi"]),
+        HandWork(
+            pairs and Landmarks(numbers(pairs["reference"], -1, 2), numbers(pairs["moving"], -1, 2)),
+            *(
+                [numbers(polygon, -1, 2) for polygon in hand[side]]
+                for side in ("exclude_reference", "exclude_moving")
+            ),
+        ),
+    )
+
+
+def _transform(entry: Record) -> Transform:
+    matrix, field = numbers(entry["matrix"], 3, 3), entry["field"]
+    if not abs(np.linalg.det(matrix)) > 1e-12:
+        raise ValueError("its matrix has no inverse")
+    if field is None:
+        return Transform(matrix)
+    x, y = numbers(field["origin"], 2)
+    smooth = Field((x, y), positive(field["spacing"]), numbers(field["coefficients"], -1, -1, 2))
+    if min(smooth.coefficients.shape[:2]) < 4 or smooth.steepness >= 1:
+        raise ValueError("its field is too small, or folds")
+    return Transform(matrix, smooth)

@@ -1,0 +1,110 @@
+"""What every record shares: a format number, the inputs' hashes and the version. See docs/formats.md."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from napari_paintreg import __version__
+from napari_paintreg.errors import FileError, UsageError
+from napari_paintreg.images.atomic import atomic_file
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.limits import LONGEST_SIDE
+from napari_paintreg.images.writer import SOFTWARE
+
+FORMAT = 1
+LARGEST_RECORD = 2**28  # bytes
+Record = dict[str, Any]
+Parsed = TypeVar("Parsed")
+
+
+def identify(image: Image) -> Record:
+    """An input's name and hash. Its folder is left out, since records get passed on."""
+    digest = None
+    if image.path:
+        try:
+            with image.path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise FileError(image.path, error) from error
+    name = image.path.name if image.path else image.name
+    height, width = image.shape
+    return {
+        "name": name,
+        "sha256": digest,
+        "width": width,
+        "height": height,
+        "ppi": image.ppi,
+        "modality": image.modality,
+    }
+
+
+def write_record(path: Path, kind: str, content: Record) -> None:
+    """One top-level key a line, so that the figures can be read without wading through the arrays."""
+    record = {"format": FORMAT, "kind": kind, "software": SOFTWARE, "version": __version__, **content}
+    lines = (
+        f' "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, default=lambda array: array.tolist())}'
+        for key, value in record.items()
+    )
+    with atomic_file(path) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="backslashreplace"))
+
+
+def read_record(path: Path, kind: str | None, parse: Callable[[Record], Parsed]) -> Parsed:
+    """Read a record of the given kind (or any); whatever `parse` trips over is reported as damage."""
+    try:
+        if path.stat().st_size > LARGEST_RECORD:
+            raise FileError(path, f"it is larger than a record can be ({LARGEST_RECORD // 2**20} MB)")
+        record = json.loads(path.read_bytes())
+        if not isinstance(record, dict) or record.get("software") != SOFTWARE:
+            raise FileError(path, f"it is not a record of {SOFTWARE}")
+        if record["format"] > FORMAT:
+            raise FileError(path, f"it was saved by a newer version of {SOFTWARE}; upgrade to open it")
+        if kind and record["kind"] != kind:
+            raise FileError(path, f"it is a record of the kind '{record['kind']}', not '{kind}'")
+        return parse(record)
+    except OSError as error:
+        raise FileError(path, error) from error
+    except KeyError as error:
+        raise FileError(path, f"the record is damaged: {error} is missing") from error
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        IndexError,
+        OverflowError,
+        RecursionError,
+        UsageError,
+    ) as error:
+        raise FileError(path, f"it is damaged, or not a record ({error})") from error
+
+
+def numbers(value: Any, *shape: int) -> np.ndarray:
+    """Finite numbers of the given shape, in which -1 stands for any length."""
+    array = np.array(value, float)
+    if not array.size and shape and shape[0] == -1:
+        array = array.reshape(0, *(max(side, 0) for side in shape[1:]))
+    fits = array.ndim == len(shape) and all(
+        want in (-1, have) for want, have in zip(shape, array.shape, strict=True)
+    )
+    if not fits or not np.isfinite(array).all():
+        raise ValueError(f"expected finite numbers of shape {shape}")
+    return array
+
+
+def positive(value: Any) -> float:
+    if (number := float(numbers(value))) <= 0:
+        raise ValueError(f"{number} is not above zero")
+    return number
+
+
+def shape_of(entry: Record) -> tuple[int, int]:
+    """Rows and columns of an entry made by `identify`."""
+    if not all(
+        isinstance(entry[side], int) and 0 < entry[side] <= LONGEST_SIDE for side in ("height", "width")
+    ):
+        raise ValueError("an image's size is impossible")
+    return entry["height"], entry["width"]

@@ -1,0 +1,95 @@
+"""The `paintreg` command line. It imports the engine only once it knows what to run, so help is instant."""
+
+import argparse
+import logging
+import math
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from napari_paintreg import __version__
+from napari_paintreg.commands import Status, complain
+from napari_paintreg.errors import PaintregError
+
+
+def _positive(text: str) -> float:
+    if not 0 < (number := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not above zero")
+    return number
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "paintreg",
+        description="Align and clean technical images of paintings. Without a command, opens napari.",
+        epilog="Exit status: 0 done, 1 a file cannot be read or written, 2 wrong usage, 3 an alignment was refused.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.set_defaults(run="viewer:view", images=[])
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(name: str, run: str, summary: str, out: bool = True) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        added.set_defaults(run=run)
+        if out:
+            added.add_argument(
+                "--out", type=Path, required=True, metavar="DIR", help="folder for the results"
+            )
+        return added
+
+    align = command("align", "aligning:align", "align images to a reference")
+    align.add_argument("reference", type=Path, metavar="REFERENCE", help="the image that stays as it is")
+    align.add_argument("moving", type=Path, nargs="+", metavar="MOVING", help="the images to bring onto it")
+    align.add_argument(
+        "--model",
+        choices=["similarity", "affine", "homography", "flexible"],
+        default="flexible",
+        help="how far the image may be deformed (default: flexible)",
+    )
+    align.add_argument(
+        "--landmarks", type=Path, metavar="CSV", help="start from reference_x,reference_y,moving_x,moving_y"
+    )
+    align.add_argument("--no-refine", dest="refine", action="store_false", help="use the landmarks alone")
+    scale = align.add_mutually_exclusive_group()
+    scale.add_argument("--ppi", type=_positive, help="the reference's true resolution, to report millimetres")
+    scale.add_argument(
+        "--width-mm", type=_positive, metavar="MM", help="or the width that the reference shows"
+    )
+
+    apply = command(
+        "apply", "aligning:apply", "apply a saved alignment to other bands or maps of the same capture"
+    )
+    apply.add_argument("record", type=Path, metavar="RECORD.json")
+    apply.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
+
+    points = command(
+        "points", "aligning:points", "carry points of an aligned image to the reference", out=False
+    )
+    points.add_argument("record", type=Path, metavar="RECORD.json")
+    points.add_argument("points", type=Path, metavar="POINTS.csv", help="with the columns x and y")
+    points.add_argument("--inverse", action="store_true", help="from the reference to the other image")
+
+    view = command("view", "viewer:view", "open images in napari", out=False)
+    view.add_argument("images", type=Path, nargs="*", metavar="IMAGE")
+
+    demo = command("demo", "viewer:demo", "run on the built-in sample, and show the result")
+    demo.add_argument("--no-window", dest="window", action="store_false", help="only write the files")
+    return parser
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(words)
+    # The engine has its own threads, and its matrices are small: idle BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+    module, function = options.run.split(":")
+    try:
+        return int(getattr(import_module(f"napari_paintreg.commands.{module}"), function)(options))
+    except PaintregError as error:
+        return complain(error)
+    except KeyboardInterrupt:
+        print("paintreg: stopped. Finished files are whole.", file=sys.stderr)
+        return Status.INTERRUPTED

@@ -1,0 +1,56 @@
+"""What the subcommands do: read files, call the engine, and report."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+
+from napari_paintreg.errors import FileError, PaintregError
+from napari_paintreg.progress import Progress, silent
+
+
+class Status(IntEnum):
+    DONE = 0
+    FILE = 1
+    USAGE = 2
+    REFUSED = 3
+    INTERRUPTED = 130
+
+
+def say(text: str) -> None:
+    """Print, even a file name that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def complain(error: PaintregError) -> Status:
+    print(f"paintreg: {error}", file=sys.stderr)
+    return Status.FILE if isinstance(error, FileError) else Status.USAGE
+
+
+def for_each(paths: Sequence[Path], work: Callable[[Path, Progress], tuple[Status, str]]) -> Status:
+    """Do every file, whatever becomes of the others. The status is that of the most basic failure."""
+    failures = []
+    for path in paths:
+        try:
+            with _progress_bar(path.name) as progress:
+                status, report = work(path, progress)
+            say(f"{path.name}: {report}")
+        except PaintregError as error:
+            status = complain(error)
+        failures += [status] if status else []
+    return min(failures, default=Status.DONE)
+
+
+@contextmanager
+def _progress_bar(name: str) -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import console, progress
+
+    columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(name, total=1)
+        yield lambda share, stage: bar.update(task, completed=share, description=f"{name}: {stage}")

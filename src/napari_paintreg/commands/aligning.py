@@ -1,0 +1,96 @@
+"""`paintreg align`, `apply` and `points`."""
+
+import sys
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from napari_paintreg.casebook.alignments import (
+    alignment_files,
+    load_alignment,
+    load_reference,
+    save_alignment,
+)
+from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.tables import read_landmarks, read_points
+from napari_paintreg.commands import Status, for_each
+from napari_paintreg.errors import FileError, LandmarkError, UsageError
+from napari_paintreg.images.reader import read_image
+from napari_paintreg.progress import Progress, part
+from napari_paintreg.registration import alignment
+from napari_paintreg.registration.result import Alignment, Verdict
+
+
+def align(options: Namespace) -> Status:
+    if options.landmarks and len(options.moving) > 1:
+        raise UsageError(
+            "Landmarks belong to one image: give one MOVING, then use `paintreg apply` for its siblings."
+        )
+    if not (options.refine or options.landmarks):
+        raise UsageError("--no-refine needs --landmarks.")
+    _check(options.moving, options.out, options.reference)
+    landmarks = read_landmarks(options.landmarks) if options.landmarks else None
+    with ThreadPoolExecutor(1) as pool:  # decode the first two files side by side
+        ahead = {options.moving[0]: pool.submit(read_image, options.moving[0])}
+        reference = read_image(options.reference)
+    mm_per_px = (
+        25.4 / options.ppi if options.ppi else options.width_mm and options.width_mm / reference.shape[1]
+    )
+
+    def work(path: Path, progress: Progress) -> tuple[Status, str]:
+        moving = ahead.pop(path).result() if path in ahead else read_image(path)
+        try:
+            result = alignment.align(
+                reference,
+                moving,
+                model=options.model,
+                landmarks=landmarks,
+                refine=options.refine,
+                progress=part(progress, 0, 0.6),
+            )
+        except LandmarkError as error:
+            raise UsageError(f"{options.landmarks}: {error}") from error
+        written = save_alignment(
+            result, reference, moving, options.out, mm_per_px=mm_per_px, progress=part(progress, 0.6, 1)
+        )
+        if result.verdict is Verdict.REFUSED:
+            return Status.REFUSED, result.describe() + ("" if written else " The earlier result is kept.")
+        return Status.DONE, f"{result.describe(mm_per_px)} Saved as {written[0]}"
+
+    return for_each(options.moving, work)
+
+
+def apply(options: Namespace) -> Status:
+    result = _accepted(options.record)
+    reference, mm_per_px = load_reference(options.record)
+    _check(options.images, options.out, options.record)
+
+    def work(path: Path, progress: Progress) -> tuple[Status, str]:
+        image = read_image(path)
+        written = save_alignment(
+            result, reference, image, options.out, mm_per_px=mm_per_px, progress=progress
+        )
+        return Status.DONE, f"Saved as {written[0]}"
+
+    return for_each(options.images, work)
+
+
+def points(options: Namespace) -> Status:
+    transform = _accepted(options.record).accepted
+    carry = transform.to_moving if options.inverse else transform.to_reference
+    np.savetxt(sys.stdout, carry(read_points(options.points)), "%.4f", ",", header="x,y", comments="")
+    return Status.DONE
+
+
+def _check(images: list[Path], folder: Path, other_input: Path) -> None:
+    check_outputs(
+        [(str(path), alignment_files(folder, path.stem)) for path in images], [other_input, *images]
+    )
+
+
+def _accepted(record: Path) -> Alignment:
+    if (result := load_alignment(record)).verdict is Verdict.REFUSED:
+        raise FileError(record, "this alignment was refused, so it holds no transform")
+    return result

@@ -1,0 +1,29 @@
+"""The errors that a user can act on. Each message names the file or the cause, and what to try."""
+
+from pathlib import Path
+
+
+class PaintregError(Exception):
+    """Base of every error that is shown to the user as it stands."""
+
+
+class FileError(PaintregError):
+    """A file cannot be read or written."""
+
+    def __init__(self, path: Path | str, cause: str | BaseException) -> None:
+        if isinstance(cause, BaseException):
+            cause = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
+        super().__init__(f"{path}: {cause}")
+        self.path = Path(path)
+
+
+class UsageError(PaintregError):
+    """The request contradicts itself, or would harm an original."""
+
+
+class LandmarkError(UsageError):
+    """The landmarks do not determine a transform."""
+
+
+class Cancelled(PaintregError):
+    """Raised by a progress callback to stop the work that called it."""

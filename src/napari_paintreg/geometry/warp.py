@@ -1,0 +1,144 @@
+"""Resample the moving image on the reference's grid. Preview, export and measuring all go through here."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from napari_paintreg.images.channels import (
+    as_type,
+    for_opencv,
+    holds_data,
+    may_lack_data,
+    with_alpha,
+    without_alpha,
+)
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.pixels import LazyPixels, Pixels, tiles, window_shape
+from napari_paintreg.images.pyramid import Pyramid
+from napari_paintreg.geometry.transform import Transform, inside, outline
+from napari_paintreg.progress import in_parallel
+
+NODE_SPACING = 16  # px between the places where the transform is evaluated; it is linear in between
+PIECE = 1024  # px: the largest square resampled at once, which bounds memory and suits `cv2.remap`
+SHARP_RATIO = 1.35  # source px per output px up to which cubic sampling needs no low-pass first
+
+
+def nodes(transform: Transform, corners: np.ndarray, shape: tuple[int, int], step: float) -> np.ndarray:
+    """Where a sparse lattice over each of N grids falls in the moving image: (N, rows, columns, 2).
+
+    A grid has `shape` pixels of `step` reference px; `corners` (N, 2) are the centres of its first pixel.
+    """
+    down, across = (
+        (np.arange(-1, -(-side // NODE_SPACING) + 1) + 0.5) * NODE_SPACING - 0.5 for side in shape
+    )
+    lattice = corners[:, None, None] + np.dstack(np.meshgrid(across, down)) * step
+    return transform.to_moving(lattice).reshape(lattice.shape).clip(-1e7, 1e7)
+
+
+def between(lattice: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The (rows, columns, 2) places of every pixel of a grid, from its lattice of nodes."""
+    size = lattice.shape[1] * NODE_SPACING, lattice.shape[0] * NODE_SPACING
+    places = cv2.resize(lattice.astype(np.float32), size, interpolation=cv2.INTER_LINEAR)
+    return places[NODE_SPACING : NODE_SPACING + shape[0], NODE_SPACING : NODE_SPACING + shape[1]]
+
+
+def on_level(points: np.ndarray, index: int) -> np.ndarray:
+    """Points of an image, in the pixels of a level of its pyramid."""
+    return np.asarray((points + 0.5) / 2**index - 0.5)
+
+
+def source_of(pixels: Pixels, lattice: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
+    """The window that a lattice falls in (at least one pixel), and the lattice within that window."""
+    x, y = lattice[..., 0], lattice[..., 1]
+    left = min(max(int(x.min()) - margin, 0), pixels.shape[1] - 1)
+    top = min(max(int(y.min()) - margin, 0), pixels.shape[0] - 1)
+    right, bottom = max(int(x.max()) + margin, left) + 1, max(int(y.max()) + margin, top) + 1
+    return pixels[top:bottom, left:right], lattice - (left, top)
+
+
+class Warped(LazyPixels):
+    """The moving image on the reference's grid, reduced `step` times. Zero, and transparent, without data."""
+
+    def __init__(
+        self,
+        source: Pyramid,
+        transform: Transform,
+        shape: tuple[int, int],
+        *,
+        step: int = 1,
+        alpha: bool = False,
+    ) -> None:
+        colours = without_alpha(np.empty((1, 1, *source.base.shape[2:]))).size
+        channels = (colours + alpha,) if colours + alpha > 1 else ()
+        super().__init__((max(1, shape[0] // step), max(1, shape[1] // step), *channels), source.base.dtype)
+        self._source, self._full_shape, self._step, self._alpha = source, shape, step, alpha
+        self.use(transform)
+
+    def use(self, transform: Transform) -> None:
+        """Follow another transform from now on."""
+        box = transform.overlap(self._full_shape, self._source.base.shape)
+        ratio = transform.scale(box.mean(axis=0)) * self._step
+        index = max(0, math.floor(math.log2(max(ratio, 1) * 1.02)))
+        # Widen a source pixel's blur, taken as half a pixel, to that of an output pixel.
+        left = ratio / 2**index
+        self._state = transform, box, index, 0.4 * math.sqrt(left**2 - 1) if left > SHARP_RATIO else 0.0
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        shape = window_shape((rows, columns))
+        if max(shape) <= PIECE:
+            return self._piece(rows.start, columns.start, shape)
+        whole = np.empty(shape + self.shape[2:], self.dtype)
+
+        def fill(piece: tuple[slice, slice]) -> None:
+            top, left = rows.start + piece[0].start, columns.start + piece[1].start
+            whole[piece] = self._piece(top, left, window_shape(piece))
+
+        list(in_parallel(fill, tiles(shape, PIECE // 2)))
+        return whole
+
+    def _piece(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
+        transform, box, index, blur = self._state
+        corner = (np.array([left, top]) + 0.5) * self._step - 0.5
+        reach = corner + np.array([[0, 0], shape[::-1]]) * self._step
+        slack = 0.02 * np.ptp(box, axis=0) + 2 * self._step
+        if (reach[0] > box[1] + slack).any() or (reach[1] < box[0] - slack).any():
+            return np.zeros(shape + self.shape[2:], self.dtype)
+        lattice = nodes(transform, corner[None], shape, self._step)[0]
+        block, local = source_of(self._source.level(index), on_level(lattice, index), 3 + math.ceil(3 * blur))
+        places = between(local, shape)
+        colour = for_opencv(without_alpha(block))
+        present = None
+        if not inside(lattice, self._source.base.shape).all():
+            origin = (local - on_level(lattice, index))[0, 0]
+            low, high = on_level(outline(self._source.base.shape)[::2] + [[-0.5], [0.5]], index) + origin
+            present = cv2.inRange(places, tuple(low - 1e-3), tuple(high + 1e-3)) > 0
+        if may_lack_data(block) and not (known := holds_data(block)).all():
+            # Cubic sampling reaches two pixels out: none of those may be missing.
+            safe = cv2.erode(known.view(np.uint8), np.ones((5, 5), np.uint8))
+            sampled = cv2.remap(safe, places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE) > 0
+            present = sampled if present is None else present & sampled
+        if blur:
+            colour = cv2.GaussianBlur(colour, (0, 0), blur)
+        result = cv2.remap(colour, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        if present is not None:
+            result = cv2.copyTo(result, present.view(np.uint8), np.zeros_like(result))
+        result = as_type(result, self.dtype)
+        if self._alpha:
+            return with_alpha(result, np.ones(shape, bool) if present is None else present)
+        return result
+
+
+def warp_image(
+    moving: Image, transform: Transform, shape: tuple[int, int], ppi: float | None = None
+) -> Image:
+    """`moving` on a reference grid of `shape` (rows, columns), resampled once and only when it is read.
+
+    An alpha channel marks "no data", unless the moving image covers the whole grid.
+    """
+    covered = inside(transform.to_moving(outline(shape, 256)), moving.shape).all()
+    alpha = not covered or may_lack_data(moving.pixels)
+    return replace(
+        moving, pixels=Warped(moving.pyramid, transform, shape, alpha=alpha), ppi=ppi, stored_levels=()
+    )

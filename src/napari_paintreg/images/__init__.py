@@ -1,0 +1,1 @@
+"""Reading and writing images at full depth, by windows and pyramids."""

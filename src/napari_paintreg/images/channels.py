@@ -1,0 +1,86 @@
+"""Channels and grey scales. Colour comes first (1 or 3 channels), then an optional alpha for "no data"."""
+
+import cv2
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_paintreg.images.pixels import Pixels
+
+OPENCV_TYPES = (np.uint8, np.uint16, np.float32)  # those that every OpenCV routine we use accepts
+CLIPPED_PERCENT = 0.1  # of the pixels at either end of the display range: dust and hot pixels
+
+
+def has_alpha(pixels: Pixels) -> bool:
+    return pixels.ndim == 3 and pixels.shape[2] in (2, 4)
+
+
+def is_colour(pixels: Pixels) -> bool:
+    return pixels.ndim == 3 and pixels.shape[2] >= 3
+
+
+def may_lack_data(pixels: Pixels) -> bool:
+    """Whether some pixels can be transparent or not a number."""
+    return has_alpha(pixels) or pixels.dtype.kind == "f"
+
+
+def opaque(dtype: DTypeLike) -> float:
+    """The alpha of a pixel that holds data."""
+    return 1.0 if np.dtype(dtype).kind == "f" else np.iinfo(np.dtype(dtype).name).max
+
+
+def without_alpha(block: np.ndarray) -> np.ndarray:
+    if not has_alpha(block):
+        return block
+    return block[..., 0] if block.shape[2] == 2 else block[..., :3]
+
+
+def with_alpha(block: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Append an alpha channel that is opaque where `present` is true."""
+    alpha = present.astype(block.dtype) * block.dtype.type(opaque(block.dtype))
+    if block.dtype in OPENCV_TYPES:
+        return cv2.merge([block, alpha])
+    return np.dstack([block, alpha])
+
+
+def holds_data(block: np.ndarray) -> np.ndarray:
+    """True where a pixel is mostly opaque, and a number."""
+    present = block[..., -1] > opaque(block.dtype) / 2 if has_alpha(block) else np.ones(block.shape[:2], bool)
+    if block.dtype.kind == "f":
+        present &= np.isfinite(np.atleast_3d(block)).all(axis=2)
+    return np.asarray(present)
+
+
+def for_opencv(block: np.ndarray) -> np.ndarray:
+    """The block in a type that OpenCV accepts, with zero in place of what is not a number."""
+    block = block if block.dtype in OPENCV_TYPES else block.astype(np.float32)
+    if block.dtype.kind == "f" and not np.isfinite(block).all():
+        return np.nan_to_num(block, posinf=0, neginf=0)
+    return block
+
+
+def as_type(block: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """Convert without changing the grey scale: rounded, and clipped to what the type holds."""
+    dtype = np.dtype(dtype)
+    if block.dtype == dtype or dtype.kind == "f":
+        return block.astype(dtype, copy=False)
+    limits = np.iinfo(dtype.name)
+    exact = block if dtype.itemsize < 4 else block.astype(np.float64)
+    return np.asarray(np.clip(np.rint(exact), limits.min, limits.max), dtype)
+
+
+def to_grey(block: np.ndarray) -> np.ndarray:
+    """Luminance, in the block's own type and grey scale."""
+    if not is_colour(block):
+        return without_alpha(block)
+    return as_type(cv2.cvtColor(for_opencv(block), cv2.COLOR_RGB2GRAY), block.dtype)
+
+
+def display_range(block: np.ndarray) -> tuple[float, float]:
+    """The grey levels between which nearly all of a picture lies."""
+    values = without_alpha(block)[holds_data(block)]
+    if not values.size:
+        return 0.0, 1.0
+    low, high = np.percentile(values, [CLIPPED_PERCENT, 100 - CLIPPED_PERCENT])
+    if high <= low:
+        low, high = values.min(), values.max()
+    return float(low), float(high) if high > low else float(low) + 1

@@ -1,0 +1,60 @@
+"""An image at a half, a quarter, ... of its resolution, made when first asked for."""
+
+import math
+import threading
+
+import cv2
+import numpy as np
+
+from napari_paintreg.images.channels import as_type, for_opencv
+from napari_paintreg.images.pixels import BAND_PIXELS, Computed, Pixels, load, tiles, window_shape
+from napari_paintreg.progress import Progress, silent
+
+HELD_BYTES = 2**27  # a level up to this size stays in memory; larger ones are averaged window by window
+
+
+def reduced(pixels: Pixels, factor: int) -> Pixels:
+    """Means of `factor` x `factor` squares. Pixel i has its centre at (i + 0.5) * factor - 0.5."""
+    if factor == 1:
+        return pixels
+
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        height, width = window_shape((rows, columns))
+        result = np.empty((height, width, *pixels.shape[2:]), pixels.dtype)
+        for band, _ in tiles(result.shape, max(1, BAND_PIXELS // (width * factor**2)), width):
+            top, bottom = (rows.start + band.start) * factor, (rows.start + band.stop) * factor
+            block = for_opencv(pixels[top:bottom, columns.start * factor : columns.stop * factor])
+            size = width, band.stop - band.start
+            result[band] = as_type(cv2.resize(block, size, interpolation=cv2.INTER_AREA), pixels.dtype)
+        return result
+
+    shape = (max(1, pixels.shape[0] // factor), max(1, pixels.shape[1] // factor), *pixels.shape[2:])
+    return Computed(shape, pixels.dtype, read)
+
+
+class Pyramid:
+    """Level k is the image reduced 2**k times. Safe to share between threads."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        self.base = pixels
+        self._held: dict[int, np.ndarray] = {0: pixels} if isinstance(pixels, np.ndarray) else {}
+        self._lock = threading.RLock()
+
+    def level(self, index: int, progress: Progress = silent) -> Pixels:
+        if index in self._held:
+            return self._held[index]
+        if self.base.nbytes > HELD_BYTES * 4**index:
+            return reduced(self.base, 2**index)
+        with self._lock:
+            if index not in self._held:
+                finer = self.level(index - 1, progress) if index else None
+                source, factor = (finer, 2) if isinstance(finer, np.ndarray) else (self.base, 2**index)
+                self._held[index] = load(reduced(source, factor), progress, BAND_PIXELS // factor**2)
+            return self._held[index]
+
+    def index_within(self, longest: int) -> int:
+        """The first level whose longer side is at most `longest` px."""
+        return max(0, math.ceil(math.log2(max(self.base.shape[:2]) / longest)))
+
+    def overview(self, longest: int, progress: Progress = silent) -> np.ndarray:
+        return load(self.level(self.index_within(longest), progress))

@@ -1,0 +1,46 @@
+"""Progress, cancelling and the use of all cores, for long engine calls."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Progress = Callable[[float, str], None]
+"""Called with the share done (0 to 1) and the stage's name. It cancels by raising `Cancelled`."""
+
+MOST_THREADS = 8  # beyond this, memory traffic and the interpreter lock eat the gain
+
+
+def silent(share: float, stage: str) -> None:
+    """The default callback: shows nothing and never cancels."""
+
+
+def part(progress: Progress, start: float, end: float) -> Progress:
+    """A callback for a step that takes up `start` to `end` of the whole."""
+    return lambda share, stage: progress(start + share * (end - start), stage)
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent, stage: str = ""
+) -> Generator[Result, None, None]:
+    """Yield `work(item)` in order, computed on threads that run only a few items ahead of the consumer."""
+    items = list(items)
+    threads = min(os.cpu_count() or 1, MOST_THREADS)
+    if len(items) == 1:
+        progress(0, stage)
+        yield work(items[0])
+        return
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for done in range(len(items)):
+            progress(done / len(items), stage)
+            ahead = items[done + len(pending) : done + 2 * threads]
+            pending.extend(pool.submit(work, item) for item in ahead)
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Align two images of one painting: pose, then refinement, then a verdict."""

@@ -1,0 +1,167 @@
+"""Measure, block by block and to a fraction of a pixel, where a transform is still off."""
+
+from dataclasses import astuple, dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from napari_paintreg.geometry.transform import Transform
+from napari_paintreg.geometry.warp import nodes
+from napari_paintreg.progress import Progress, in_parallel, silent
+from napari_paintreg.registration.structure import as_pairs, structure
+from napari_paintreg.registration.subject import Subject
+
+BATCH_PIXELS = 2**17  # px of blocks handled at once: large enough for NumPy, small enough for the cache
+REACH = 0.25  # of a block's side: the largest shift that leaves enough of it in common
+PEAK_RADIUS = 3  # px around a peak that belong to it
+SHARP, SOFT = 0.5, 1.0  # px of blur on a correlation: the first locates better, the second bears more noise
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Pairs of (N, 2) points. `clarity` is the correlation peak over its best rival: 1 is no evidence."""
+
+    reference: np.ndarray
+    moving: np.ndarray
+    clarity: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.clarity)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Matches":
+        return Matches(self.reference[chosen], self.moving[chosen], self.clarity[chosen])
+
+    def joined(self, other: "Matches") -> "Matches":
+        return Matches(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Pair:
+    reference: Subject
+    moving: Subject
+
+    def box(self, transform: Transform) -> np.ndarray:
+        return transform.overlap(self.reference.shape, self.moving.shape)
+
+    def usable(self, transform: Transform, points: np.ndarray) -> np.ndarray:
+        """Which points of the reference can be seen in both images."""
+        return np.asarray(self.reference.usable(points) & self.moving.usable(transform.to_moving(points)))
+
+    def grid(self, transform: Transform, block: float, spacing: float) -> np.ndarray:
+        """Centres, about `spacing` apart, for blocks of side `block` over the overlap; all in reference px."""
+        box = self.box(transform)
+        inset = np.minimum(0.4 * block, (box[1] - box[0]) / 2)
+        axes = (
+            np.linspace(low, high, round((high - low) / spacing) + 1)
+            for low, high in zip(box[0] + inset, box[1] - inset, strict=True)
+        )
+        centres = np.dstack(np.meshgrid(*axes)).reshape(-1, 2)
+        return np.asarray(centres[self.usable(transform, centres)])
+
+    def match(
+        self,
+        transform: Transform,
+        centres: np.ndarray,
+        size: int,
+        step: float,
+        blur: float = SOFT,
+        progress: Progress = silent,
+    ) -> Matches:
+        """Correlate blocks of `size` pixels, each `step` reference px, sampled through `transform`."""
+        if not len(centres):
+            return Matches(centres, centres, np.zeros(0))
+        corners = centres - (size - 1) / 2 * step
+        sides = [
+            (self.reference, nodes(Transform(np.eye(3)), corners, (size, size), step), step),
+            (
+                self.moving,
+                nodes(transform, corners, (size, size), step),
+                step * transform.scale(centres.mean(0)),
+            ),
+        ]
+
+        def measure(batch: slice) -> np.ndarray:
+            blocks = [subject.blocks(lattices[batch], size, pixel) for subject, lattices, pixel in sides]
+            window = _window(size, blocks[0][1] & blocks[1][1])
+            reference = _spectra(blocks[0][0], window, self.reference.grey_range)
+            return _peaks(_correlate(reference, _spectra(blocks[1][0], window, self.moving.grey_range), blur))
+
+        count = max(1, BATCH_PIXELS // size**2)
+        batches = [slice(start, start + count) for start in range(0, len(centres), count)]
+        peaks = np.concatenate(list(in_parallel(measure, batches, progress, "Matching")))
+        return Matches(centres, transform.to_moving(centres + peaks[:, :2] * step), peaks[:, 2])
+
+
+@cache
+def _taper(size: int) -> np.ndarray:
+    ramp = np.sin(
+        np.pi / 2 * np.clip((np.minimum(np.arange(size), np.arange(size)[::-1]) - 0.5) / (size / 5), 0, 1)
+    )
+    return np.outer(ramp**2, ramp**2).astype(np.float32)
+
+
+def _window(size: int, usable: np.ndarray) -> np.ndarray:
+    """Weights that fade towards each block's border, and towards what cannot be used."""
+    if usable.all():
+        return _taper(size)[None]
+    soft = cv2.blur(cv2.erode(usable.reshape(-1, size).astype(np.float32), np.ones((7, 7))), (5, 5))
+    return np.asarray(soft.reshape(usable.shape) * _taper(size))
+
+
+def _spectra(blocks: np.ndarray, window: np.ndarray, grey_range: float) -> np.ndarray:
+    # Stacked into one tall picture; the window hides the rows where blocks touch.
+    fields = structure(blocks.reshape(-1, blocks.shape[2]), grey_range).reshape(blocks.shape)
+    fields *= window
+    fields -= window * (fields.sum(axis=(1, 2)) / (window.sum(axis=(1, 2)) + 1e-6))[:, None, None]
+    for field in as_pairs(fields):
+        cv2.dft(field, field)
+    return fields
+
+
+@cache
+def _peak_filter(size: int, blur: float) -> np.ndarray:
+    """Blurs the correlation, and moves zero shift to the middle."""
+    frequencies = np.fft.fftfreq(size)
+    along = np.exp(-2 * (np.pi * blur * frequencies) ** 2) * (-1) ** np.arange(size)
+    return np.outer(along, along).astype(np.float32)
+
+
+def _correlate(reference: np.ndarray, moving: np.ndarray, blur: float) -> np.ndarray:
+    """Half-whitened correlations, cut to the shifts within reach."""
+    size = reference.shape[1]
+    moving *= np.conjugate(reference, out=reference)
+    moving *= _peak_filter(size, blur) / np.sqrt(np.abs(moving) + np.float32(1e-9))
+    for cross in as_pairs(moving):
+        cv2.idft(cross, cross)
+    near = slice(size // 2 - int(REACH * size), size // 2 + int(REACH * size) + 1)
+    return np.ascontiguousarray(moving[:, near, near].real)
+
+
+def _peaks(surfaces: np.ndarray) -> np.ndarray:
+    """(N, 3): the shift x, y of each surface's peak, and its clarity."""
+    count, side, _ = surfaces.shape
+    row, column = np.divmod(surfaces.reshape(count, -1).argmax(axis=1), side)
+    on_border = (np.minimum(row, column) == 0) | (np.maximum(row, column) == side - 1)
+    row, column, each = row.clip(1, side - 2), column.clip(1, side - 2), np.arange(count)
+    peak = surfaces[each, row, column]
+
+    def at(down: int, right: int) -> np.ndarray:  # logarithms, since the peak is close to a Gaussian
+        return np.asarray(
+            np.log(np.maximum(surfaces[each, row + down, column + right], 0.05 * np.abs(peak) + 1e-9))
+        )
+
+    slope_x, slope_y = (at(0, 1) - at(0, -1)) / 2, (at(1, 0) - at(-1, 0)) / 2
+    xx, yy = 2 * at(0, 0) - at(0, 1) - at(0, -1), 2 * at(0, 0) - at(1, 0) - at(-1, 0)
+    xy = (at(1, -1) + at(-1, 1) - at(1, 1) - at(-1, -1)) / 4
+    determinant = np.maximum(xx * yy - xy**2, 0.2 * xx * yy + 1e-9)
+    x = column + ((yy * slope_x - xy * slope_y) / determinant).clip(-1, 1)
+    y = row + ((xx * slope_y - xy * slope_x) / determinant).clip(-1, 1)
+    # A rival is another summit, or the peak's own ridge if that runs on, as it does along a straight edge.
+    stacked = surfaces.reshape(-1, side)
+    summits = (stacked >= cv2.dilate(stacked, None)).reshape(surfaces.shape)
+    summits[each, row, column] = False
+    far_rows, far_columns = (abs(np.arange(side) - place[:, None]) > PEAK_RADIUS for place in (row, column))
+    rival = (surfaces * (summits | far_rows[:, :, None] | far_columns[:, None])).max(axis=(1, 2))
+    clarity = np.where(on_border, 0, peak / np.maximum(rival, 0.05 * np.abs(peak) + 1e-9))
+    return np.column_stack([x - side // 2, y - side // 2, clarity])

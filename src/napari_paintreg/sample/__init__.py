@@ -1,0 +1,1 @@
+"""A simulated panel painting with known truth: the demo and the tests use it."""
