@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_paintreg import __version__
-from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.outputs import check_outputs, output_files
 from napari_paintreg.casebook.records import (
     Record,
     identify,
@@ -29,9 +29,9 @@ from napari_paintreg.registration.result import Alignment, HandWork, Verdict, Wi
 KIND = "alignment"
 
 
-def alignment_files(folder: Path, stem: str) -> tuple[Path, Path]:
+def alignment_files(folder: Path, name: str) -> list[Path]:
     """The image and the record."""
-    return folder / f"{stem}.tif", folder / f"{stem}.json"
+    return output_files(folder, name, ".tif", ".json")
 
 
 def save_alignment(
@@ -64,7 +64,7 @@ def save_alignment(
                 image_path, alignment.apply(moving), description={"processing": note}, progress=progress
             )
         write_record(record_path, KIND, _content(alignment, mm_per_px, *inputs))
-    return [record_path] if alignment.transform is None else list(files)
+    return [record_path] if alignment.transform is None else files
 
 
 def _content(alignment: Alignment, mm_per_px: float | None, reference: Record, moving: Record) -> Record:
@@ -118,7 +118,12 @@ def _alignment(record: Record) -> Alignment:
         ),
         _optional(record["reference"]["ppi"]),
         HandWork(
-            pairs and Landmarks(numbers(pairs["reference"], -1, 2), numbers(pairs["moving"], -1, 2)),
+            pairs
+            and Landmarks(
+                numbers(pairs["reference"], -1, 2),
+                numbers(pairs["moving"], -1, 2),
+                tuple(map(int, pairs["numbers"])),
+            ),
             *(
                 [numbers(polygon, -1, 2) for polygon in hand[side]]
                 for side in ("exclude_reference", "exclude_moving")

@@ -1,5 +1,7 @@
 """Decide, before any work, that the outputs harm nothing."""
 
+import os
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +11,12 @@ import tifffile
 from napari_paintreg.casebook.records import read_record
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.writer import SOFTWARE
+
+
+def output_files(folder: Path, name: str, *endings: str) -> list[Path]:
+    """Files named after an image. A layer's name may hold characters that a file's may not."""
+    forbidden = r'[<>:"/\\|?*\x00-\x1f]' if os.name == "nt" else r"[/\x00]"
+    return [folder / (re.sub(forbidden, "_", name) + ending) for ending in endings]
 
 
 def check_outputs(outputs: Sequence[tuple[str, Sequence[Path]]], inputs: Iterable[Path | None]) -> None:

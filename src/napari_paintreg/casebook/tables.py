@@ -67,7 +67,7 @@ def _rows(path: Path, text: str, delimiter: str, names: Sequence[str]) -> list[R
     columns, rows = [header.index(key) for key in wanted], []
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if not any(cells) or cells[0].startswith("#") and not re.match(r"#\d", cells[0]):
+        if not any(cells) or (cells[0].startswith("#") and not re.match(r"#\d", cells[0])):
             continue
         if any(cells[len(header) :]):
             raise FileError(path, f"line {reader.line_num} has more values than the header has names")

@@ -11,6 +11,7 @@ FEWEST_PAIRS = {Model.SIMILARITY: 3, Model.AFFINE: 3, Model.HOMOGRAPHY: 4, Model
 """Two pairs would fix a similarity, but not whether it mirrors."""
 
 FOLDS = 8  # groups that are held out in turn; with fewer than three times as many pairs, each pair is
+FRAIL = 0.15  # width over length of three points: thinner, they magnify a slip of the hand manyfold
 FIELD_PAIRS = 10  # with fewer pairs, cross-validation cannot tell bending from a slip of the hand
 
 
@@ -55,6 +56,18 @@ def _normalising(points: np.ndarray) -> np.ndarray:
     return np.array([[1 / spread, 0, -centre[0] / spread], [0, 1 / spread, -centre[1] / spread], [0, 0, 1]])
 
 
+def in_line(points: np.ndarray, thinness: float) -> bool:
+    """Whether the points' width is at most `thinness` times their length."""
+    length, width = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return bool(width <= thinness * length)
+
+
+def in_line_but_one(points: np.ndarray, thinness: float) -> list[int]:
+    """The indices of all points but one, if those are in line; a homography needs better."""
+    subsets = ([index for index in range(len(points)) if index != out] for out in range(len(points)))
+    return next((chosen for chosen in subsets if in_line(points[chosen], thinness)), [])
+
+
 def fit_transform(
     reference: np.ndarray,
     moving: np.ndarray,
@@ -81,7 +94,10 @@ def fit_transform(
     held_out = np.empty((count, 2))
     fold = np.arange(count) % (FOLDS if count >= 3 * FOLDS else count)
     for out in fold == np.unique(fold)[:, None]:
-        held_out[out] = miss(fit_matrix(reference[~out], moving[~out], model, weights[~out]), out)
+        # Four corners and the middle, less one corner, leave three in line: they fix no perspective.
+        simpler = FEWEST_PAIRS[model] == 4 and count < FIELD_PAIRS and in_line_but_one(reference[~out], FRAIL)
+        fitted = fit_matrix(reference[~out], moving[~out], Model.AFFINE if simpler else model, weights[~out])
+        held_out[out] = miss(fitted, out)
     rigid = Fit(Transform(matrix), np.linalg.norm(held_out, axis=1))
     if model is not Model.FLEXIBLE or count < FIELD_PAIRS:
         return rigid

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cache
 
+import cv2
 import numpy as np
 
 from napari_paintreg.geometry.field import Field
 
 MOST_CELLS = 400  # of the spline: the fit's cost grows with the cube of this
 POINTS_PER_CELL = 2.0  # a finer grid than this adds cost, and nothing that the points could support
-FADING_LENGTH = 0.35  # share of the box's side over which the field dies away beyond the last point
+FADING_CELLS = 4.0  # the field dies away within about this many cells beyond the reach of the last point
 STIFFNESS_STEP = 5.0  # ratio between the stiffnesses that are tried
 STIFFNESS_STEPS = range(-4, 7)  # as powers of that ratio
 STEEPEST = 0.5  # px per px: a field this steep is far from folding, and its inverse converges
@@ -46,7 +47,9 @@ def fit_field(
             for shift in shifts.T
         ]
     )
-    penalty = _bending(down + 3, across + 3) + np.eye(unknowns) / (FADING_LENGTH**2 * across * down) ** 2
+    unsupported = (normal.diagonal() == 0).reshape(down + 3, across + 3)
+    beyond = cv2.distanceTransform(unsupported.astype(np.uint8), cv2.DIST_L2, 3).ravel()
+    penalty = _bending(down + 3, across + 3) + np.diag((beyond / FADING_CELLS) ** 4 + 1 / unknowns**2)
 
     @cache
     def attempt(power: int) -> tuple[float, Smoothed | None]:

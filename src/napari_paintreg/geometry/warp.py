@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from napari_paintreg.geometry.transform import Transform, inside, outline
 from napari_paintreg.images.channels import (
     as_type,
     for_opencv,
@@ -17,7 +18,6 @@ from napari_paintreg.images.channels import (
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import LazyPixels, Pixels, tiles, window_shape
 from napari_paintreg.images.pyramid import Pyramid
-from napari_paintreg.geometry.transform import Transform, inside, outline
 from napari_paintreg.progress import in_parallel
 
 NODE_SPACING = 16  # px between the places where the transform is evaluated; it is linear in between
@@ -80,7 +80,8 @@ class Warped(LazyPixels):
         """Follow another transform from now on."""
         box = transform.overlap(self._full_shape, self._source.base.shape)
         ratio = transform.scale(box.mean(axis=0)) * self._step
-        index = max(0, math.floor(math.log2(max(ratio, 1) * 1.02)))
+        # A pyramid's square means let canvas weave alias: for the full resolution, start a level finer.
+        index = max(0, math.floor(math.log2(max(ratio, 1) * 1.02)) - (self._step == 1))
         # Widen a source pixel's blur, taken as half a pixel, to that of an output pixel.
         left = ratio / 2**index
         self._state = transform, box, index, 0.4 * math.sqrt(left**2 - 1) if left > SHARP_RATIO else 0.0

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_paintreg.geometry.fitting import fit_transform
-from napari_paintreg.geometry.transform import Model, inside
+from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, part, silent
 from napari_paintreg.registration import refine as refinement
@@ -102,9 +102,7 @@ def _by_hand(result: Alignment, landmarks: Landmarks) -> Alignment:
         return replace(result, advice=f"{warning} {advice}".strip())
     reach = np.full(len(landmarks), LANDMARK_REACH * _side(result))
     result = replace(result, witnesses=Witnesses(landmarks.reference, landmarks.moving, fit.held_out, reach))
-    centres = result.error_map.centres
-    seen = inside(fit.transform.to_moving(centres), result.moving_shape)
-    return replace(result, coverage=_coverage(result, seen))
+    return replace(result, coverage=_coverage(result, result.overlaps(result.error_map.centres)))
 
 
 def _from_landmarks(by_hand: Alignment, pair: Pair, landmarks: Landmarks, progress: Progress) -> Alignment:
@@ -124,7 +122,8 @@ def _from_landmarks(by_hand: Alignment, pair: Pair, landmarks: Landmarks, progre
         evidence.fit.transform.to_reference(landmarks.moving) - landmarks.reference, axis=1
     )
     if misses.max() > HAND_ERROR * side:
-        advice = f"Landmark {misses.argmax() + 1} lies {misses.max():.0f} px from where the matches put it."
+        number = landmarks.numbers[misses.argmax()]
+        advice = f"Landmark {number} lies {misses.max():.0f} px from where the matches put it."
         return replace(result, verdict=Verdict.CHECK, advice=f"{result.advice} {advice}".strip())
     return result
 

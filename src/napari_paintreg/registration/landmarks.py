@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from napari_paintreg.errors import LandmarkError
-from napari_paintreg.geometry.fitting import FEWEST_PAIRS, fit_matrix
+from napari_paintreg.geometry.fitting import FEWEST_PAIRS, fit_matrix, in_line, in_line_but_one
 from napari_paintreg.geometry.transform import Model, Transform, inside, scaling
 from napari_paintreg.registration.blocks import SHARP, SOFT, Pair
 
@@ -14,22 +14,27 @@ THINNEST = 0.025  # width over length of a set of points: below this it is a lin
 CLUSTERED = 0.15  # of an image's side: errors of a pixel grow tenfold towards the far corner
 PLAINLY_TURNED = 0.08  # height over base of a triangle whose sense no slip of the hand can change
 CHECKED_PAIRS = 20  # of a longer list, for crossing; a wrong pair among more shows in its residual
-SNAP_BLOCK = 64  # px; a click may be a quarter of this off
-SNAP_CLARITY = 1.6  # a lone block has no neighbours to vouch for it, so its peak must be plain
+SNAP_BLOCK = 96  # px; a click may be a quarter of this off
+SNAP_CLARITY = 1.5  # a lone block has no neighbours to vouch for it, so its peak must be plain
 
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """(N, 2) points (x, y) on the reference, and the same places on the moving image."""
+    """(N, 2) points (x, y) on the reference, and the same places on the moving image.
+
+    `numbers` are what messages call them; by default 1, 2, 3, ...
+    """
 
     reference: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
     moving: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    numbers: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         for side in ("reference", "moving"):
             object.__setattr__(self, side, np.asarray(getattr(self, side), float).reshape(-1, 2))
         if len(self.reference) != len(self.moving):
             raise LandmarkError("Each landmark on the reference needs one on the other image.")
+        object.__setattr__(self, "numbers", self.numbers or tuple(range(1, len(self) + 1)))
 
     def __len__(self) -> int:
         return len(self.reference)
@@ -43,15 +48,15 @@ class Landmarks:
         sides = {"reference": (self.reference, reference_shape), "other image": (self.moving, moving_shape)}
         for name, (points, shape) in sides.items():
             if not (within := inside(points, shape, -1)).all():
-                raise LandmarkError(f"Landmark {within.argmin() + 1} lies outside the {name}.")
-            # A homography needs four points of which no three are in line.
-            spare = range(len(self)) if FEWEST_PAIRS[model] == 4 and len(self) <= CHECKED_PAIRS else ()
-            for chosen in (np.arange(len(self)), *(np.delete(np.arange(len(self)), out) for out in spare)):
-                if _in_line(points[chosen]):
-                    raise LandmarkError(
-                        f"Landmarks {_listed(chosen)} lie on one line on the {name}. "
-                        "Move one well away from it: near the four corners is best."
-                    )
+                raise LandmarkError(f"Landmark {self.numbers[within.argmin()]} lies outside the {name}.")
+            lined = list(range(len(self))) if in_line(points, THINNEST) else []
+            if not lined and FEWEST_PAIRS[model] == 4 and len(self) <= CHECKED_PAIRS:
+                lined = in_line_but_one(points, THINNEST)
+            if lined:
+                raise LandmarkError(
+                    f"Landmarks {_listed(np.take(self.numbers, lined))} lie on one line on the {name}. "
+                    "Move one well away from it: near the four corners is best."
+                )
         if self._crossed():
             raise LandmarkError(
                 "The landmarks are crossed: they do not go round in the same order on both images. "
@@ -75,7 +80,7 @@ class Landmarks:
         if not len(self):
             return None
         reference, moving = self.reference, self.moving
-        if len(self) >= 3 and not _in_line(reference) and not _in_line(moving):
+        if len(self) >= 3 and not in_line(reference, THINNEST) and not in_line(moving, THINNEST):
             return Transform(fit_matrix(reference, moving, Model.AFFINE))
         here, there = ((points - points[0]) @ [1, 1j] for points in (reference, moving))
         turn = (
@@ -104,10 +109,5 @@ def snap(pair: Pair, transform: Transform, on_reference: np.ndarray, click: np.n
     return found
 
 
-def _in_line(points: np.ndarray) -> bool:
-    length, width = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    return bool(width <= THINNEST * length)
-
-
-def _listed(indices: np.ndarray) -> str:
-    return ", ".join(str(index + 1) for index in indices[:-1]) + f" and {indices[-1] + 1}"
+def _listed(numbers: np.ndarray) -> str:
+    return ", ".join(map(str, numbers[:-1])) + f" and {numbers[-1]}"

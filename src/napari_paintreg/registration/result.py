@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.errors import UsageError
-from napari_paintreg.geometry.transform import Model, Transform
+from napari_paintreg.geometry.transform import Model, Transform, inside
 from napari_paintreg.geometry.warp import warp_image
 from napari_paintreg.images.image import Image
 from napari_paintreg.registration.landmarks import Landmarks
@@ -110,6 +110,10 @@ class Alignment:
     @cached_property
     def error_map(self) -> ErrorMap:
         return ErrorMap.of(self.witnesses, self.accepted.overlap(self.reference_shape, self.moving_shape))
+
+    def overlaps(self, points: np.ndarray) -> np.ndarray:
+        """Which of the reference's points, flattened to (N, 2), the moving image shows."""
+        return inside(self.accepted.to_moving(points), self.moving_shape)
 
     def apply(self, image: Image) -> Image:
         """The moving image, or a sibling on the same grid, on the reference's grid. Lazy."""

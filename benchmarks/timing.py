@@ -1,0 +1,28 @@
+"""What the benchmarks share: timing whole commands, and a yardstick for the machine."""
+
+import subprocess
+import sys
+import time
+import timeit
+
+import numpy as np
+from scipy import fft
+
+PAINTREG = [sys.executable, "-m", "napari_paintreg"]
+
+
+def seconds(command: list, repeats: int = 3) -> float | None:
+    """The median wall time of a command, or None if it fails."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        if subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL).returncode:
+            return None
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def yardstick() -> str:
+    image = np.random.default_rng(0).random((512, 512), np.float32)
+    best = min(timeit.repeat(lambda: fft.irfft2(fft.rfft2(image)), number=20, repeat=10)) / 20
+    return f"Yardstick: {best * 1e3:.2f} ms for a 512 px FFT there and back, on one thread."

@@ -1,0 +1,33 @@
+name: napari-paintreg
+display_name: Paintreg
+categories: ["Image Processing", "Transformations", "IO"]
+contributions:
+  commands:
+    - id: napari-paintreg.reader
+      title: Open an image at full depth
+      python_name: napari_paintreg.widgets.contributions:get_reader
+    - id: napari-paintreg.writer
+      title: Save an image as tiled TIFF
+      python_name: napari_paintreg.widgets.contributions:write_layer
+    - id: napari-paintreg.sample
+      title: Simulated panel painting
+      python_name: napari_paintreg.widgets.contributions:sample_layers
+    - id: napari-paintreg.align
+      title: Align
+      python_name: napari_paintreg.widgets.align_panel:AlignPanel
+  readers:
+    - command: napari-paintreg.reader
+      filename_patterns:
+        ["*.tif", "*.tiff", "*.ptif", "*.btf", "*.png", "*.jpg", "*.jpeg", "*.jp2", "*.j2k", "*.jpf", "*.jpx", "*.dcm", "*.dicom"]
+  writers:
+    - command: napari-paintreg.writer
+      display_name: Paintreg TIFF
+      layer_types: ["image"]
+      filename_extensions: [".tif", ".tiff"]
+  sample_data:
+    - command: napari-paintreg.sample
+      key: panel
+      display_name: Simulated panel painting
+  widgets:
+    - command: napari-paintreg.align
+      display_name: Align

@@ -1,0 +1,128 @@
+"""What the user is doing in the Align panel: the choices, the hand work and the results. No Qt."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from napari.layers import Image as ImageLayer
+
+from napari_paintreg.casebook.alignments import alignment_files, save_alignment
+from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.errors import LandmarkError
+from napari_paintreg.geometry.fitting import FEWEST_PAIRS
+from napari_paintreg.geometry.transform import Model
+from napari_paintreg.progress import Progress, part
+from napari_paintreg.registration.alignment import align
+from napari_paintreg.registration.landmarks import Landmarks
+from napari_paintreg.registration.result import Alignment
+from napari_paintreg.registration.subject import Polygons
+from napari_paintreg.widgets.landmark_book import LandmarkBook
+from napari_paintreg.widgets.layers import image_of, shown
+
+Results = dict[ImageLayer, Alignment]
+
+
+class AlignWork:
+    def __init__(self, masks: Callable[[ImageLayer], Polygons]) -> None:
+        self.reference: ImageLayer | None = None
+        self.model = Model.FLEXIBLE
+        self.book = LandmarkBook()
+        self.problems: dict[ImageLayer, str] = {}  # why a layer's landmarks give no fit
+        self._masks = masks
+        self._results: dict[ImageLayer | None, Results] = {}
+
+    @property
+    def results(self) -> Results:
+        """Those for the present reference; the others come back with theirs."""
+        return self._results.setdefault(self.reference, {})
+
+    def accepted(self, layer: ImageLayer | None) -> bool:
+        return layer in self.results and self.results[layer].transform is not None
+
+    def forget(self, layer: ImageLayer) -> None:
+        """The layer is gone, or holds other pixels now."""
+        self._results.pop(layer, None)
+        for results in self._results.values():
+            results.pop(layer, None)
+
+    def landmarks(self, layer: ImageLayer) -> Landmarks | None:
+        """The layer's pairs, if there are enough for the model."""
+        numbers, landmarks = self.book.pairs(self.reference, layer)
+        return landmarks if len(numbers) >= FEWEST_PAIRS[self.model] else None
+
+    def follow_landmarks(self, layer: ImageLayer) -> None:
+        """Fit the landmarks as they now are. A result that does not rest on them stays until they are enough."""
+        self.problems.pop(layer, None)
+        if layer in self.results and self.results[layer].hand.landmarks is not None:
+            del self.results[layer]
+        if landmarks := self.landmarks(layer):
+            try:
+                images = image_of(self.reference), image_of(layer)
+                self.results[layer] = align(*images, model=self.model, landmarks=landmarks, refine=False)
+            except LandmarkError as error:
+                self.problems[layer] = str(error)
+
+    def landmark_misses(self, layer: ImageLayer) -> dict[int, tuple[float | None, float | None]]:
+        """By spot: the residual and the held-out miss in reference px, where they mean anything."""
+        numbers, landmarks = self.book.pairs(self.reference, layer)
+        if not self.accepted(layer):
+            return {}
+        result = self.results[layer]
+        residuals = np.linalg.norm(
+            result.accepted.to_reference(landmarks.moving) - landmarks.reference, axis=1
+        )
+        if result.method != "landmarks":
+            return {number: (residual, None) for number, residual in zip(numbers, residuals, strict=True)}
+        if len(result.witnesses) != len(numbers):  # an exact fit: its zeros are no accuracy
+            return {}
+        return dict(zip(numbers, zip(residuals, result.witnesses.errors, strict=True), strict=True))
+
+    def aligning(self, layers: Sequence[ImageLayer], *, by_hand: bool) -> Callable[[Progress], Results]:
+        """A job on copies of the present choices, so that the user may go on changing them."""
+        reference, exclude, model = image_of(self.reference), self._masks(self.reference), self.model
+        inputs = {
+            layer: (image_of(layer), self._masks(layer), self.landmarks(layer) if by_hand else None)
+            for layer in layers
+        }
+        return lambda progress: {
+            layer: align(
+                reference,
+                moving,
+                model=model,
+                landmarks=landmarks,
+                exclude_reference=exclude,
+                exclude_moving=masks,
+                progress=part(progress, number / len(inputs), (number + 1) / len(inputs)),
+            )
+            for number, (layer, (moving, masks, landmarks)) in enumerate(inputs.items())
+        }
+
+    def take(self, reference: ImageLayer, results: Results) -> list[ImageLayer]:
+        """Keep a job's results. Return the layers whose refusal was set aside for their earlier alignment."""
+        kept = self._results.setdefault(reference, {})
+        spared = [
+            layer
+            for layer, result in results.items()
+            if not result.transform and layer in kept and kept[layer].transform
+        ]
+        kept.update({layer: result for layer, result in results.items() if layer not in spared})
+        return spared
+
+    def exporting(
+        self, layers: Sequence[ImageLayer], folder: Path, originals: Sequence[ImageLayer]
+    ) -> Callable[[Progress], list[Path]]:
+        reference, mm_per_px = image_of(self.reference), shown(self.reference).mm_per_px
+        inputs = [(self.results[layer], image_of(layer)) for layer in layers]
+        paths = [image_of(layer).path for layer in originals]
+
+        def export(progress: Progress) -> list[Path]:
+            check_outputs([(image.name, alignment_files(folder, image.name)) for _, image in inputs], paths)
+            written = []
+            for number, (result, image) in enumerate(inputs):
+                share = part(progress, number / len(inputs), (number + 1) / len(inputs))
+                written += save_alignment(
+                    result, reference, image, folder, mm_per_px=mm_per_px, progress=share
+                )
+            return written
+
+        return export

@@ -1,0 +1,37 @@
+"""The reader, writer and sample that `napari.yaml` offers."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.reader import read_image
+from napari_paintreg.images.writer import write_image
+from napari_paintreg.sample.capture import make_sample
+from napari_paintreg.widgets.layers import KEY, Shown, as_pixels, layer_data
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]]:
+    return lambda paths: [
+        layer_data(read_image(one)) for one in ([paths] if isinstance(paths, str) else paths)
+    ]
+
+
+def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+    data = data[0] if attributes.get("multiscale") else data
+    known = attributes.get("metadata", {}).get(KEY)
+    image = (
+        known.image
+        if isinstance(known, Shown) and known.data is data
+        else Image(as_pixels(data), attributes["name"])
+    )
+    check_outputs([(image.name, [Path(path)])], [image.path])
+    write_image(path, image)
+    return [path]
+
+
+def sample_layers() -> list[LayerData]:
+    return [layer_data(image) for image in reversed(make_sample().images)]

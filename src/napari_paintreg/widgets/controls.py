@@ -1,0 +1,122 @@
+"""Small makers of the controls that all panels use, so that they look and explain themselves alike."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFrame,
+    QGroupBox,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QTableWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+PANEL_WIDTH = 340  # px: leaves room for two views on a 1366 px screen
+GOOD, CAUTION, BAD = "#2e9e5b", "#d08a00", "#d9534f"  # legible on both of napari's themes
+
+
+def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
+    made = QPushButton(text, toolTip=tip)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def toggle(text: str, tip: str, action: Callable[[bool], object]) -> QPushButton:
+    made = QPushButton(text, toolTip=tip, checkable=True)
+    made.toggled.connect(action)
+    return made
+
+
+def tick(text: str, tip: str, action: Callable[[], object] | None = None, checked: bool = False) -> QCheckBox:
+    made = QCheckBox(text, toolTip=tip, checked=checked)
+    if action:
+        made.toggled.connect(lambda: action())
+    return made
+
+
+def choice(items: Iterable[str], tip: str, action: Callable[[], object] | None = None) -> QComboBox:
+    """`action` follows the user's choices only, not those made by code."""
+    made = QComboBox(toolTip=tip, minimumContentsLength=3)
+    made.setSizeAdjustPolicy(QComboBox.AdjustToMinimumContentsLengthWithIcon)
+    made.addItems([str(item) for item in items])
+    if action:
+        made.activated.connect(lambda: action())
+    return made
+
+
+class Note(QLabel):
+    """Wrapped text that stays text, whatever a file is called. Hidden while empty."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(
+            wordWrap=True, textFormat=Qt.PlainText, textInteractionFlags=Qt.TextSelectableByMouse
+        )
+        self.setText(text)
+
+    def say(self, text: str, colour: str | None = None) -> None:
+        self.setText(text)
+        style = f"border: none; border-left: 4px solid {colour}; padding-left: 4px;" if colour else ""
+        if style != self.styleSheet():
+            self.setStyleSheet(style)
+        self.setVisible(bool(text))
+
+
+def table(headings: list[str], tip: str, height: int) -> QTableWidget:
+    """Whole rows are selected, one at a time; the first column takes the spare width."""
+    made = QTableWidget(0, len(headings), toolTip=tip)
+    made.setHorizontalHeaderLabels(headings)
+    made.verticalHeader().hide()
+    made.verticalHeader().setDefaultSectionSize(24)
+    made.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeToContents)
+    made.horizontalHeader().setSectionResizeMode(0, QHeaderView.Stretch)
+    made.setSelectionBehavior(QAbstractItemView.SelectRows)
+    made.setSelectionMode(QAbstractItemView.SingleSelection)
+    made.setEditTriggers(QAbstractItemView.NoEditTriggers)
+    made.setFixedHeight(height)
+    return made
+
+
+def row(*parts: QWidget | str) -> QWidget:
+    """Side by side; a string is a label."""
+    made = QWidget()
+    layout = QHBoxLayout(made)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for part in parts:
+        layout.addWidget(QLabel(part) if isinstance(part, str) else part, 0 if isinstance(part, str) else 1)
+    return made
+
+
+def column(*parts: QWidget, title: str | None = None, into: QWidget | None = None) -> QWidget:
+    made = into or (QGroupBox(title) if title else QWidget())
+    layout = QVBoxLayout(made)
+    layout.setContentsMargins(*((4, 10, 4, 4) if title else (0, 0, 0, 0)))
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(part)
+    return made
+
+
+def scrolling(*parts: QWidget) -> QScrollArea:
+    made = QScrollArea(widgetResizable=True, frameShape=QFrame.NoFrame, minimumWidth=PANEL_WIDTH)
+    made.setHorizontalScrollBarPolicy(Qt.ScrollBarAlwaysOff)
+    made.setWidget(column(*parts))
+    made.widget().layout().addStretch(1)
+    made.widget().layout().setContentsMargins(4, 0, 4, 0)
+    made.widget().setSizePolicy(QSizePolicy.Ignored, QSizePolicy.Preferred)  # never wider than the panel
+    return made
+
+
+def ask_folder(parent: QWidget, title: str) -> Path | None:
+    chosen = QFileDialog.getExistingDirectory(parent, title)
+    return Path(chosen) if chosen else None

@@ -1,0 +1,126 @@
+"""Show an engine image as a napari layer, and take any image layer as an engine image."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.layers import Layer
+
+from napari_paintreg.images.channels import display_range, for_opencv, has_alpha, holds_data, is_colour
+from napari_paintreg.images.image import Image, Modality, guess_modality
+from napari_paintreg.images.pixels import Computed, Pixels, converted, load
+from napari_paintreg.images.pyramid import Pyramid
+
+KEY = "paintreg"  # in a layer's metadata
+SMALLEST_LEVEL = 256  # px: napari redraws its thumbnail from the last level at every refresh
+
+
+@dataclass(eq=False)
+class Shown:
+    """What the panels know of an image layer, as long as its data is still `data`."""
+
+    image: Image
+    data: object
+    modality: Modality
+    mm_per_px: float | None = None  # only once the user has confirmed it
+    derived: bool = False  # made by a panel to look at, not to work on
+
+    def __deepcopy__(self, memo: object) -> "Shown":  # napari copies the metadata of a duplicated layer
+        return replace(self)
+
+
+def levels_of(image: Image) -> list[Pixels]:
+    """The file's own pyramid if it has one, carried on down to a thumbnail."""
+    levels = [image.pixels, *image.stored_levels]
+    pyramid = Pyramid(levels[-1]) if image.stored_levels else image.pyramid
+    return levels + [pyramid.level(index + 1) for index in range(pyramid.index_within(SMALLEST_LEVEL))]
+
+
+def layer_data(
+    image: Image, levels: list[Pixels] | None = None, *, derived: bool = False
+) -> tuple[Any, dict[str, Any], str]:
+    """The data and options of a layer that shows `image`."""
+    levels = levels or levels_of(image)
+    low, high = display_range(load(levels[max(0, len(levels) - 2)]))
+    if is_colour(image.pixels):  # stretching would change the colours: show the whole depth in use
+        low, high = (
+            0,
+            max(high, 1) if image.pixels.dtype.kind == "f" else 2 ** max(8, int(high).bit_length()) - 1,
+        )
+    elif has_alpha(image.pixels):  # napari has no grey with alpha, but leaves NaN transparent
+        levels = [converted(level, _missing_as_nan) for level in levels]
+    options = {
+        "name": image.name,
+        "rgb": is_colour(image.pixels),
+        "multiscale": len(levels) > 1,
+        "contrast_limits": (low, high),
+        "metadata": {KEY: Shown(image, levels[0], image.modality, derived=derived)},
+    }
+    return levels if len(levels) > 1 else levels[0], options, "image"
+
+
+def make_layer(image: Image, levels: list[Pixels] | None = None, *, derived: bool = False) -> ImageLayer:
+    data, options, _ = layer_data(image, levels, derived=derived)
+    return ImageLayer(data, **options)
+
+
+def _missing_as_nan(block: np.ndarray) -> np.ndarray:
+    return np.where(holds_data(block), for_opencv(block[..., 0]), np.float32("nan"))
+
+
+def is_picture(layer: Layer) -> bool:
+    """Whether the panels can work on a layer: a single 2D image that is not one of their displays."""
+    known = layer.metadata.get(KEY)
+    return (
+        isinstance(layer, ImageLayer) and layer.ndim == 2 and not (isinstance(known, Shown) and known.derived)
+    )
+
+
+def shown(layer: ImageLayer) -> Shown:
+    """The layer's entry, made now if another reader opened it or its data was replaced."""
+    data = layer.data[0] if layer.multiscale else layer.data
+    known = layer.metadata.get(KEY)
+    if not (isinstance(known, Shown) and known.data is data):
+        path = Path(layer.source.path) if layer.source.path else None
+        image = Image(as_pixels(data), layer.name, path=path if path and path.is_file() else None)
+        known = layer.metadata[KEY] = Shown(image, data, guess_modality(layer.name))
+    return known
+
+
+def as_pixels(data: Any) -> Pixels:
+    """NumPy, Dask or Zarr data, as the engine reads it."""
+    native = np.dtype(np.uint8) if data.dtype == bool else np.dtype(data.dtype).newbyteorder("=")
+    if isinstance(data, np.ndarray):
+        return np.ascontiguousarray(data, native)
+    return Computed(
+        data.shape, native, lambda rows, columns: np.ascontiguousarray(data[rows, columns], native)
+    )
+
+
+def image_of(layer: ImageLayer) -> Image:
+    """The layer's image, under the name and modality that the user has given it."""
+    known = shown(layer)
+    if (known.image.name, known.image.modality) != (layer.name, known.modality):
+        known.image = replace(known.image, name=layer.name, modality=known.modality)
+    return known.image
+
+
+def show_only(viewer: Any, *layers: Layer | None) -> None:
+    """Hide the images that would cover the given layers, or lie beside them."""
+    for layer in viewer.layers:
+        if (isinstance(layer, ImageLayer) or layer in layers) and layer.visible != (layer in layers):
+            layer.visible = layer in layers
+
+
+def bring_to_top(viewer: Any, layer: Layer) -> None:
+    if layer not in viewer.layers:
+        viewer.layers.append(layer)
+    elif viewer.layers[-1] is not layer:
+        viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
+
+
+def discard(viewer: Any, layer: Layer | None) -> None:
+    if layer is not None and layer in viewer.layers:
+        viewer.layers.remove(layer)

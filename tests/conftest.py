@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from napari_paintreg import make_sample, write_image
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return make_sample((800, 640), rng=3)
+
+
+@pytest.fixture(scope="session")
+def files(sample, tmp_path_factory):
+    """The sample on disk, by short names."""
+    folder = tmp_path_factory.mktemp("originals")
+    paths = {name: folder / f"{name}.tif" for name in ("vis", "irr", "uv", "xray")}
+    for image, path in zip(sample.images, paths.values(), strict=True):
+        write_image(path, image)
+    return paths
+
+
+def true_error(transform, truth, shape, moving_shape):
+    """Mean miss, in reference px, over the part of the painting that both images show."""
+    points = np.dstack(np.meshgrid(*(np.linspace(0.05, 0.95, 40) * side for side in shape[1::-1]))).reshape(
+        -1, 2
+    )
+    there = truth.to_moving(points)
+    seen = ((there > 8) & (there < np.array(moving_shape[1::-1]) - 8)).all(axis=1)
+    return np.linalg.norm(transform.to_reference(there[seen]) - points[seen], axis=1).mean()
+
+
+@pytest.fixture
+def window(qtbot):
+    """Opens napari with our panels on some images, and closes it after the test."""
+    from napari_paintreg.widgets import launch
+    from tests.window import settle
+
+    viewers = []
+
+    def open_(images):
+        viewer, panels = launch.open_viewer(images)
+        viewers.append(viewer)
+        viewer.window.set_geometry(0, 0, 1366, 768)
+        settle(200)
+        return viewer, panels
+
+    yield open_
+    for viewer in viewers:
+        viewer.close()
