@@ -28,9 +28,7 @@ finish(panel.jobs)
 print(f"Align automatically: {time.perf_counter() - start:.2f} s")
 
 result: paintreg.Alignment = panel.work.results[moving]
-corners = (outline(result.reference_shape) - outline(result.reference_shape).mean(0)) * 0.7 + outline(
-    result.reference_shape
-).mean(0)
+corners = 0.7 * outline(result.reference_shape) + 0.15 * np.array(result.reference_shape[::-1])
 for here, there in zip(corners, result.accepted.to_moving(corners), strict=True):
     panel.work.book.click(reference, moving, here)
     panel.work.book.click(moving, reference, there)
@@ -52,6 +50,6 @@ for view, zoom in (("whole", None), ("at 100 %", 1)):
         settle(50)
     mouse.send(QEvent.MouseButtonRelease, place)
     print(
-        f"From a mouse move to the drawn overlay, {view}: median {np.median(times) * 1e3:.0f} ms, worst {max(times) * 1e3:.0f} ms"
+        f"Mouse move to overlay, {view}: median {np.median(times) * 1e3:.0f} ms, worst {max(times) * 1e3:.0f} ms"
     )
 viewer.close()

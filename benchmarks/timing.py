@@ -23,6 +23,9 @@ def seconds(command: list, repeats: int = 3) -> float | None:
 
 
 def yardstick() -> str:
+    np.ones(
+        2**21
+    ).sum()  # frees a large block, after which the allocator stops asking the system for each array
     image = np.random.default_rng(0).random((512, 512), np.float32)
     best = min(timeit.repeat(lambda: fft.irfft2(fft.rfft2(image)), number=20, repeat=10)) / 20
     return f"Yardstick: {best * 1e3:.2f} ms for a 512 px FFT there and back, on one thread."

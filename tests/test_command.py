@@ -166,7 +166,7 @@ def test_tables_as_people_save_them(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("1,2\n", "header"), ("x,y\n1,\n", "line 2.*missing"), ("x,y\n1,2\nnan,3\n", "line 3.*nan"),
+    [("1,2\n", "header"), ("x,y\n#REF!,2\n", "line 2.*#REF!"), ("x,y\n1.5,\n", "missing"), ("x,y\n1,\n", "line 2.*missing"), ("x,y\n1,2\nnan,3\n", "line 3.*nan"),
      ("x;y\n1,200;5\n", "decimal or thousands"), ("x,y\n1,5,2,5\n", "more values")],
 )  # fmt: skip
 def test_doubtful_tables_name_the_cause(tmp_path, text, cause):

@@ -67,7 +67,7 @@ def _rows(path: Path, text: str, delimiter: str, names: Sequence[str]) -> list[R
     columns, rows = [header.index(key) for key in wanted], []
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if not any(cells) or (cells[0].startswith("#") and not re.match(r"#\d", cells[0])):
+        if not any(cells) or (cells[0].startswith("# ")):
             continue
         if any(cells[len(header) :]):
             raise FileError(path, f"line {reader.line_num} has more values than the header has names")
@@ -92,7 +92,7 @@ def _values(path: Path, rows: list[Row], delimiter: str) -> np.ndarray:
             digits = (re.sub(rf"[^\deE+\-{mark}]", "", cell).replace(mark, ".") for _, cell in cells)
             readings[mark] = np.array([float(number) for number in digits])
     if not readings:
-        line, cell = max(misfits)
+        line, cell = max(misfits, key=cells.index)
         raise FileError(
             path, f"line {line}: " + (f"'{cell}' is not a number" if cell else "a value is missing")
         )

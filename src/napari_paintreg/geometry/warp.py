@@ -1,4 +1,4 @@
-"""Resample the moving image on the reference's grid. Preview, export and measuring all go through here."""
+"""Resample the moving image on the reference's grid. Preview and export both go through here."""
 
 import math
 from dataclasses import replace
@@ -16,7 +16,7 @@ from napari_paintreg.images.channels import (
     without_alpha,
 )
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import LazyPixels, Pixels, tiles, window_shape
+from napari_paintreg.images.pixels import LazyPixels, tiles, window_shape
 from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.progress import in_parallel
 
@@ -25,19 +25,19 @@ PIECE = 1024  # px: the largest square resampled at once, which bounds memory an
 SHARP_RATIO = 1.35  # source px per output px up to which cubic sampling needs no low-pass first
 
 
-def nodes(transform: Transform, corners: np.ndarray, shape: tuple[int, int], step: float) -> np.ndarray:
-    """Where a sparse lattice over each of N grids falls in the moving image: (N, rows, columns, 2).
+def _nodes(transform: Transform, corner: np.ndarray, shape: tuple[int, int], step: float) -> np.ndarray:
+    """Where a sparse lattice over a grid falls in the moving image: (rows, columns, 2).
 
-    A grid has `shape` pixels of `step` reference px; `corners` (N, 2) are the centres of its first pixel.
+    The grid has `shape` pixels of `step` reference px; `corner` is the centre of its first pixel.
     """
     down, across = (
         (np.arange(-1, -(-side // NODE_SPACING) + 1) + 0.5) * NODE_SPACING - 0.5 for side in shape
     )
-    lattice = corners[:, None, None] + np.dstack(np.meshgrid(across, down)) * step
+    lattice = corner + np.dstack(np.meshgrid(across, down)) * step
     return transform.to_moving(lattice).reshape(lattice.shape).clip(-1e7, 1e7)
 
 
-def between(lattice: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _between(lattice: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The (rows, columns, 2) places of every pixel of a grid, from its lattice of nodes."""
     size = lattice.shape[1] * NODE_SPACING, lattice.shape[0] * NODE_SPACING
     places = cv2.resize(lattice.astype(np.float32), size, interpolation=cv2.INTER_LINEAR)
@@ -49,13 +49,11 @@ def on_level(points: np.ndarray, index: int) -> np.ndarray:
     return np.asarray((points + 0.5) / 2**index - 0.5)
 
 
-def source_of(pixels: Pixels, lattice: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
-    """The window that a lattice falls in (at least one pixel), and the lattice within that window."""
-    x, y = lattice[..., 0], lattice[..., 1]
-    left = min(max(int(x.min()) - margin, 0), pixels.shape[1] - 1)
-    top = min(max(int(y.min()) - margin, 0), pixels.shape[0] - 1)
-    right, bottom = max(int(x.max()) + margin, left) + 1, max(int(y.max()) + margin, top) + 1
-    return pixels[top:bottom, left:right], lattice - (left, top)
+def bounds(points: np.ndarray, shape: tuple[int, ...], margin: int) -> tuple[np.ndarray, np.ndarray]:
+    """Start and stop (x, y) of the window of an image, never empty, around each set of (..., N, 2) points."""
+    size = np.array(shape[1::-1])
+    starts = np.clip(points.min(axis=-2) - margin, 0, size - 1).astype(int)
+    return starts, np.clip(points.max(axis=-2) + margin + 1, starts + 1, size).astype(int)
 
 
 class Warped(LazyPixels):
@@ -106,14 +104,14 @@ class Warped(LazyPixels):
         slack = 0.02 * np.ptp(box, axis=0) + 2 * self._step
         if (reach[0] > box[1] + slack).any() or (reach[1] < box[0] - slack).any():
             return np.zeros(shape + self.shape[2:], self.dtype)
-        lattice = nodes(transform, corner[None], shape, self._step)[0]
-        block, local = source_of(self._source.level(index), on_level(lattice, index), 3 + math.ceil(3 * blur))
-        places = between(local, shape)
+        lattice, level = _nodes(transform, corner, shape, self._step), self._source.level(index)
+        start, stop = bounds(on_level(lattice, index).reshape(-1, 2), level.shape, 3 + math.ceil(3 * blur))
+        block = level[start[1] : stop[1], start[0] : stop[0]]
+        places = _between(on_level(lattice, index) - start, shape)
         colour = for_opencv(without_alpha(block))
         present = None
         if not inside(lattice, self._source.base.shape).all():
-            origin = (local - on_level(lattice, index))[0, 0]
-            low, high = on_level(outline(self._source.base.shape)[::2] + [[-0.5], [0.5]], index) + origin
+            low, high = on_level(outline(self._source.base.shape)[::2] + [[-0.5], [0.5]], index) - start
             present = cv2.inRange(places, tuple(low - 1e-3), tuple(high + 1e-3)) > 0
         if may_lack_data(block) and not (known := holds_data(block)).all():
             # Cubic sampling reaches two pixels out: none of those may be missing.

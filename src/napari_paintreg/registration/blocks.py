@@ -7,12 +7,11 @@ import cv2
 import numpy as np
 
 from napari_paintreg.geometry.transform import Transform
-from napari_paintreg.geometry.warp import nodes
 from napari_paintreg.progress import Progress, in_parallel, silent
 from napari_paintreg.registration.structure import as_pairs, structure
 from napari_paintreg.registration.subject import Subject
 
-BATCH_PIXELS = 2**17  # px of blocks handled at once: large enough for NumPy, small enough for the cache
+BATCH_PIXELS = 2**18  # px of blocks handled at once: large enough for NumPy, small enough for the cache
 REACH = 0.25  # of a block's side: the largest shift that leaves enough of it in common
 PEAK_RADIUS = 3  # px around a peak that belong to it
 SHARP, SOFT = 0.5, 1.0  # px of blur on a correlation: the first locates better, the second bears more noise
@@ -71,18 +70,10 @@ class Pair:
         """Correlate blocks of `size` pixels, each `step` reference px, sampled through `transform`."""
         if not len(centres):
             return Matches(centres, centres, np.zeros(0))
-        corners = centres - (size - 1) / 2 * step
-        sides = [
-            (self.reference, nodes(Transform(np.eye(3)), corners, (size, size), step), step),
-            (
-                self.moving,
-                nodes(transform, corners, (size, size), step),
-                step * transform.scale(centres.mean(0)),
-            ),
-        ]
+        sides = (self.reference, Transform(np.eye(3))), (self.moving, transform)
 
         def measure(batch: slice) -> np.ndarray:
-            blocks = [subject.blocks(lattices[batch], size, pixel) for subject, lattices, pixel in sides]
+            blocks = [subject.blocks(through, centres[batch], size, step) for subject, through in sides]
             window = _window(size, blocks[0][1] & blocks[1][1])
             reference = _spectra(blocks[0][0], window, self.reference.grey_range)
             return _peaks(_correlate(reference, _spectra(blocks[1][0], window, self.moving.grey_range), blur))

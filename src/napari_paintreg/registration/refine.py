@@ -19,7 +19,7 @@ FAINTEST = 1.25  # clarity below which a peak is as likely noise
 FEWEST_MATCHES = 12
 NEIGHBOURS = 8
 SURVIVAL = 0.2  # a level must keep this share of the best level's rate of matches, or they have died out
-SETTLED = 1.2  # px of a level: blocks sampled through a transform that was further off are measured again
+SETTLED = 2.0  # px of a level: blocks sampled through a transform that was further off are measured again
 MOST_PASSES = 3
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from napari_paintreg.geometry.warp import between, on_level, source_of
+from napari_paintreg.geometry.transform import Transform
+from napari_paintreg.geometry.warp import bounds, on_level
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import converted, load
@@ -14,6 +15,8 @@ from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.progress import Progress, silent
 
 MASK_SIDE = 2048  # px: the resolution at which masks and missing data are kept
+LATTICE = 5  # points along a block's side at which the transform and the mask are looked up
+_BACKWARD = cv2.WARP_INVERSE_MAP
 Polygons = Sequence[np.ndarray]
 """Outlines, each (N, 2) in the (x, y) pixels of its image."""
 
@@ -58,20 +61,31 @@ class Subject:
             return grey, np.ones_like(grey)
         return grey, cv2.resize(self._mask, grey.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
 
-    def blocks(self, lattices: np.ndarray, size: int, pixel: float) -> tuple[np.ndarray, np.ndarray]:
-        """Square blocks (N, size, size) sampled at `warp.nodes`, and where each is usable.
+    def blocks(
+        self, transform: Transform, centres: np.ndarray, size: int, step: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Square blocks (N, size, size) around points of the reference, and where each is usable.
 
-        `pixel` is the size of a block's pixel in this image's own.
+        Their pixels are `step` reference px. Each follows the affine map that best fits `transform` there.
         """
-        index = max(0, math.floor(math.log2(pixel) + 0.5))
-        level = self._grey.level(index)
-        blocks = np.empty((len(lattices), size, size), np.float32)
+        lattice = np.dstack(np.meshgrid(*[np.linspace(0, size - 1, LATTICE)] * 2)).reshape(-1, 2)
+        places = transform.to_moving(centres[:, None] + (lattice - (size - 1) / 2) * step)
+        places = places.reshape(len(centres), -1, 2).clip(-1e7, 1e7)
+        fitting = np.linalg.pinv(np.column_stack([lattice, np.ones(len(lattice))]))
+        index = max(0, math.floor(math.log2(step * transform.scale(centres.mean(axis=0))) + 0.5))
+        level, within = self._grey.level(index), on_level(places, index)
+        starts, stops = bounds(within, level.shape, 3)
+        matrices = (fitting @ (within - starts[:, None])).swapaxes(1, 2)
+        blocks = np.empty((len(centres), size, size), np.float32)
+        for block, matrix, (left, top), (right, bottom) in zip(blocks, matrices, starts, stops, strict=True):
+            window = level[top:bottom, left:right].astype(np.float32)
+            cv2.warpAffine(
+                window, matrix, (size, size), block, _BACKWARD | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
+            )
         usable = np.ones(blocks.shape, bool)
-        for block, lattice in zip(blocks, on_level(lattices, index), strict=True):
-            window, local = source_of(level, lattice, 2)
-            places = between(local, (size, size))
-            cv2.remap(window.astype(np.float32), places, None, cv2.INTER_LINEAR, block, cv2.BORDER_REPLICATE)
-        for number in np.flatnonzero(~self.usable(lattices).all(axis=(1, 2))):
-            places = between(on_level(lattices[number], self._mask_level), (size, size))
-            usable[number] = cv2.remap(self._mask, places, None, cv2.INTER_NEAREST)
+        for number in np.flatnonzero(~self.usable(places).all(axis=1)):
+            matrix = (fitting @ on_level(places[number], self._mask_level)).T
+            usable[number] = cv2.warpAffine(
+                self._mask, matrix, (size, size), flags=_BACKWARD | cv2.INTER_NEAREST
+            )
         return blocks, usable
