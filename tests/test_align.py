@@ -121,7 +121,7 @@ def test_landmarks_on_unrelated_pictures_are_not_dressed_up_as_matches(sample):
 @pytest.mark.parametrize(
     ("moving", "cause"),
     [(CORNERS[[0, 1, 3, 2]], "crossed"), ([[0, 0], [99, 99], [300, 302], [20, 500]], "1, 2 and 3 lie on one line"),
-     (CORNERS * 9, "outside"), ([[5, 5]] * 4, "one line")],
+     (CORNERS * 9, "outside"), (CORNERS[[0, 1, 2, 0]], "1 and 4 are the same spot")],
 )  # fmt: skip
 def test_impossible_landmarks_are_explained(sample, moving, cause):
     with pytest.raises(LandmarkError, match=cause):

@@ -1,6 +1,7 @@
 """The Align panel in a real window."""
 
 import dask.array as da
+import imagecodecs
 import npe2
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at, to_world
 from napari_paintreg.widgets.internals import canvas_of
 from napari_paintreg.widgets.landmark_book import LandmarkBook
+from napari_paintreg.widgets.layers import image_of
 from tests.conftest import true_error
 from tests.window import Mouse, finish, pick, press, settle
 
@@ -94,6 +96,26 @@ def test_four_clicked_pairs_give_the_exported_pixels(window, sample, tmp_path, m
     press(panel.refine_button)
     finish(panel.jobs)
     assert panel.verdict.text().startswith("Good.")
+
+    # Neither a stray click nor closing the panel loses that.
+    click_at(left, (300, 300))
+    viewer.window.remove_dock_widget(panel)
+    settle()
+    _, again = viewer.window.add_plugin_dock_widget("napari-paintreg", "Align")
+    settle()
+    assert again.isVisible() and again.verdict.text().startswith("Good.")
+
+
+def test_what_another_reader_or_a_duplicate_drops_is_restored(window, tmp_path):
+    viewer, _ = window([])
+    deep = np.random.default_rng(0).integers(0, 2**16, (80, 90, 3), np.uint16)
+    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(deep))
+    tifffile.imwrite(tmp_path / "turned.tif", deep, iccprofile=b"x" * 200, extratags=[(274, "H", 1, 3)])
+    first, second = (viewer.open(tmp_path / name, plugin="napari")[0] for name in ("deep.png", "turned.tif"))
+    np.testing.assert_array_equal(image_of(first).pixels, deep)
+    assert (image_of(second).profile, image_of(second).upright) == (b"x" * 200, False)
+    second.data = deep // 2
+    assert image_of(second).profile == b"x" * 200
 
 
 def test_one_button_on_foreign_layers_with_a_mask_and_a_ruler(window, sample):

@@ -13,7 +13,7 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_paintreg import load_alignment, read_image
+from napari_paintreg import load_alignment, read_image, write_image
 from napari_paintreg.casebook.tables import read_points
 from napari_paintreg.cli import main
 from napari_paintreg.errors import FileError
@@ -92,6 +92,7 @@ def test_landmarks_from_a_table_are_used_and_kept(files, sample, tmp_path):
     result = load_alignment(tmp_path / "xray.json")
     np.testing.assert_allclose(result.accepted.to_moving(POINTS), pairs[:, 2:], atol=1e-6)
     np.testing.assert_allclose(result.hand.landmarks.moving, pairs[:, 2:])
+    assert run("align", files["vis"], files["xray"], "--out", tmp_path) == 2  # it would lose the landmarks
     assert result.error_px is None and not tifffile.imread(tmp_path / "xray.tif")[0, 0, 1]
 
 
@@ -120,10 +121,16 @@ def test_a_refusal_exits_3_does_the_others_and_spares_an_earlier_result(files, a
     ],
 )
 def test_nothing_is_overwritten(files, tmp_path, capsys, moving, cause):
-    tifffile.imwrite(tmp_path / "scan.tif", np.eye(99))
+    write_image(tmp_path / "scan.tif", np.eye(99))
     before = (tmp_path / "scan.tif").read_bytes()
     assert run("align", files["vis"], *(tmp_path / name for name in moving), "--out", tmp_path) == 2
     assert cause in capsys.readouterr().err and (tmp_path / "scan.tif").read_bytes() == before
+
+
+def test_the_result_of_another_input_is_not_replaced(files, aligned, tmp_path, capsys):
+    assert run("align", files["vis"], shutil.copy(files["uv"], tmp_path / "irr.tiff"), "--out", aligned) == 2
+    assert "is the result for irr.tif" in capsys.readouterr().err
+    assert run("align", files["vis"], files["uv"], "--out", tmp_path / ("x" * 300)) == 1
 
 
 def test_a_missing_file_exits_1(files, tmp_path, capsys):
@@ -166,7 +173,9 @@ def test_tables_as_people_save_them(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("1,2\n", "header"), ("x,y\n#REF!,2\n", "line 2.*#REF!"), ("x,y\n1.5,\n", "missing"), ("x,y\n1,\n", "line 2.*missing"), ("x,y\n1,2\nnan,3\n", "line 3.*nan"),
+    [("1,2\n", "header"),
+     ("x,y\n#REF!,2\n", "line 2.*#REF!"), ("x,y\n1.5,\n", "missing"),
+     ("x,y\n1,\n", "line 2.*missing"), ("x,y\n1,2\nnan,3\n", "line 3.*nan"),
      ("x;y\n1,200;5\n", "decimal or thousands"), ("x,y\n1,5,2,5\n", "more values")],
 )  # fmt: skip
 def test_doubtful_tables_name_the_cause(tmp_path, text, cause):

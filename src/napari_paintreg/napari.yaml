@@ -14,7 +14,7 @@ contributions:
       python_name: napari_paintreg.widgets.contributions:sample_layers
     - id: napari-paintreg.align
       title: Align
-      python_name: napari_paintreg.widgets.align_panel:AlignPanel
+      python_name: napari_paintreg.widgets.align_panel:align_panel
   readers:
     - command: napari-paintreg.reader
       filename_patterns:

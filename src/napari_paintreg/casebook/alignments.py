@@ -1,6 +1,5 @@
 """Save an alignment with its image, and read it back."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_paintreg import __version__
-from napari_paintreg.casebook.outputs import check_outputs, output_files
+from napari_paintreg.casebook.outputs import check_outputs, check_succession, output_files
 from napari_paintreg.casebook.records import (
     Record,
     identify,
@@ -18,11 +17,12 @@ from napari_paintreg.casebook.records import (
     shape_of,
     write_record,
 )
+from napari_paintreg.errors import FileError
 from napari_paintreg.geometry.field import Field
 from napari_paintreg.geometry.transform import Model, Transform
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.writer import write_image
-from napari_paintreg.progress import Progress, silent
+from napari_paintreg.progress import Progress, in_parallel, silent
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.result import Alignment, HandWork, Verdict, Witnesses
 
@@ -36,8 +36,8 @@ def alignment_files(folder: Path, name: str) -> list[Path]:
 
 def save_alignment(
     alignment: Alignment,
-    reference: Image | Record,
-    moving: Image,
+    reference: Image | np.ndarray | Record,
+    moving: Image | np.ndarray,
     folder: str | PathLike[str],
     *,
     mm_per_px: float | None = None,
@@ -48,22 +48,21 @@ def save_alignment(
     `reference` is the image, or its entry in an earlier record. A refusal has only a record, and that never
     takes the place of an earlier result.
     """
+    moving = as_image(moving, "moving")
+    reference = reference if isinstance(reference, dict) else as_image(reference, "reference")
     image_path, record_path = files = alignment_files(Path(folder), moving.name)
     check_outputs(
-        [(moving.name, files)], [moving.path, reference.path if isinstance(reference, Image) else None]
+        [(moving.name, files)], [moving.path, None if isinstance(reference, dict) else reference.path]
     )
     if alignment.transform is None and image_path.exists():
         return []
-    with ThreadPoolExecutor(1) as pool:
-        inputs = pool.map(lambda one: identify(one) if isinstance(one, Image) else one, (reference, moving))
-        if alignment.transform is not None:
-            note = (
-                f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
-            )
-            write_image(
-                image_path, alignment.apply(moving), description={"processing": note}, progress=progress
-            )
-        write_record(record_path, KIND, _content(alignment, mm_per_px, *inputs))
+    entries = in_parallel(lambda one: one if isinstance(one, dict) else identify(one), (reference, moving))
+    inputs = dict(zip(("reference", "moving"), entries, strict=True))
+    check_succession(record_path, inputs, bool(alignment.hand))
+    if alignment.transform is not None:
+        note = f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
+        write_image(image_path, alignment.apply(moving), description={"processing": note}, progress=progress)
+    write_record(record_path, KIND, _content(alignment, mm_per_px, **inputs))
     return [record_path] if alignment.transform is None else files
 
 
@@ -79,6 +78,7 @@ def _content(alignment: Alignment, mm_per_px: float | None, reference: Record, m
         "reference": reference,
         "moving": moving,
         "settings": {"model": alignment.model, "method": alignment.method},
+        "by_hand": bool(hand),
         "hand": asdict(hand),
         "transform": alignment.transform and asdict(alignment.transform),
         "matches": {name: values.round(4) for name, values in asdict(alignment.witnesses).items()},
@@ -91,8 +91,22 @@ def load_alignment(path: str | PathLike[str]) -> Alignment:
 
 
 def load_reference(path: Path) -> tuple[Record, float | None]:
-    """The reference's entry in a saved record, and its confirmed scale in mm per px."""
-    return read_record(path, KIND, lambda record: (record["reference"], _optional(record["mm_per_px"])))
+    """The reference's entry in a saved record, and its confirmed scale in mm per px.
+
+    Raises `FileError` unless the record's coordinates are those of the files, which is what commands assume.
+    """
+
+    def parse(record: Record) -> tuple[Record, float | None]:
+        for entry in (record["reference"], record["moving"]):
+            if not entry["upright"]:
+                raise FileError(
+                    path,
+                    f"{entry['name']} was aligned as another reader showed it, without its orientation "
+                    "tag; open it with Paintreg's reader and align it again",
+                )
+        return record["reference"], _optional(record["mm_per_px"])
+
+    return read_record(path, KIND, parse)
 
 
 def _optional(value: float | None) -> float | None:

@@ -39,6 +39,7 @@ def identify(image: Image) -> Record:
         "height": height,
         "ppi": image.ppi,
         "modality": image.modality,
+        "upright": image.upright,
     }
 
 

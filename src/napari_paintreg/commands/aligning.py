@@ -93,4 +93,5 @@ def _check(images: list[Path], folder: Path, other_input: Path) -> None:
 def _accepted(record: Path) -> Alignment:
     if (result := load_alignment(record)).verdict is Verdict.REFUSED:
         raise FileError(record, "this alignment was refused, so it holds no transform")
+    load_reference(record)
     return result

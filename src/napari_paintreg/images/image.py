@@ -56,6 +56,10 @@ class Image:
     profile: bytes | None = None
     path: Path | None = None
     stored_levels: tuple[Pixels, ...] = ()
+    upright: bool = (
+        True  # False if another program read the file, and it lies otherwise than we would read it
+    )
+    turned: bool = False  # by the file's orientation tag
 
     def __post_init__(self) -> None:
         shape = self.pixels.shape

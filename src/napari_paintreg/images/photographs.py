@@ -57,6 +57,7 @@ def _read(
         load(oriented(pixels, orientation)),
         ppi=ppi if ppi > 0 else None,
         profile=header.info.get("icc_profile"),
+        turned=orientation in range(2, 9),
     )
 
 

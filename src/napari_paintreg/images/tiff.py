@@ -28,7 +28,9 @@ def read_tiff(path: Path) -> Image:
         if page.nbytes <= HELD_BYTES:
             pixels, smaller = load(pixels), []
         levels = tuple(oriented(_pixels(path, level, False), orientation) for level in smaller)
-        return Image(pixels, ppi=_ppi(page), profile=page.iccprofile, stored_levels=levels)
+        return Image(
+            pixels, ppi=_ppi(page), profile=page.iccprofile, stored_levels=levels, turned=orientation > 1
+        )
 
 
 def _pages(path: Path, file: tifffile.TiffFile) -> list[tifffile.TiffPage]:

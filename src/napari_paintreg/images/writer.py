@@ -13,7 +13,7 @@ import tifffile
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.channels import has_alpha, is_colour
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.pixels import Window, tiles
 from napari_paintreg.progress import Progress, in_parallel, silent
 
@@ -24,7 +24,7 @@ CLASSIC_BYTES = 2**32 - 2**26  # what a classic TIFF can hold even if nothing co
 
 def write_image(
     path: str | PathLike[str],
-    image: Image,
+    image: Image | np.ndarray,
     *,
     description: Mapping[str, object] | None = None,
     progress: Progress = silent,
@@ -33,6 +33,7 @@ def write_image(
 
     `description` says how the image was made; it is stored as JSON in the ImageDescription tag.
     """
+    image = as_image(image)
     path, pixels = Path(path), image.pixels
     if image.path and path.exists() and image.path.exists() and path.samefile(image.path):
         raise UsageError(f"{path} is the original, which is never overwritten. Choose another name.")

@@ -39,6 +39,9 @@ class Landmarks:
     def __len__(self) -> int:
         return len(self.reference)
 
+    def same_as(self, other: "Landmarks") -> bool:
+        return np.array_equal(self.reference, other.reference) and np.array_equal(self.moving, other.moving)
+
     def check(self, model: Model, reference_shape: tuple[int, int], moving_shape: tuple[int, int]) -> str:
         """Raise `LandmarkError` if these pairs cannot fix the model; else return a warning, or nothing."""
         if len(self) < FEWEST_PAIRS[model]:
@@ -49,6 +52,12 @@ class Landmarks:
         for name, (points, shape) in sides.items():
             if not (within := inside(points, shape, -1)).all():
                 raise LandmarkError(f"Landmark {self.numbers[within.argmin()]} lies outside the {name}.")
+            _, firsts, again = np.unique(points.round(), axis=0, return_index=True, return_inverse=True)
+            for index in np.flatnonzero(firsts[again.ravel()] != np.arange(len(self)))[:1]:
+                twins = self.numbers[firsts[again.ravel()[index]]], self.numbers[index]
+                raise LandmarkError(
+                    "Landmarks {} and {} are the same spot on the {}: delete one.".format(*twins, name)
+                )
             lined = list(range(len(self))) if in_line(points, THINNEST) else []
             if not lined and FEWEST_PAIRS[model] == 4 and len(self) <= CHECKED_PAIRS:
                 lined = in_line_but_one(points, THINNEST)

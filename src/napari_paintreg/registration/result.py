@@ -10,7 +10,7 @@ import numpy as np
 from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.transform import Model, Transform, inside
 from napari_paintreg.geometry.warp import warp_image
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.subject import Polygons
 
@@ -47,6 +47,9 @@ class HandWork:
     landmarks: Landmarks | None = None
     exclude_reference: Polygons = ()
     exclude_moving: Polygons = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.landmarks or len(self.exclude_reference) or len(self.exclude_moving))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +118,9 @@ class Alignment:
         """Which of the reference's points, flattened to (N, 2), the moving image shows."""
         return inside(self.accepted.to_moving(points), self.moving_shape)
 
-    def apply(self, image: Image) -> Image:
+    def apply(self, image: Image | np.ndarray) -> Image:
         """The moving image, or a sibling on the same grid, on the reference's grid. Lazy."""
+        image = as_image(image)
         if image.shape != self.moving_shape:
             sizes = (f"{shape[1]} x {shape[0]} px" for shape in (image.shape, self.moving_shape))
             raise UsageError(
@@ -132,10 +136,12 @@ class Alignment:
         figures = ""
         if self.error_px is not None:
             millimetres = f" ({self.error_px * mm_per_px:.2g} mm)" if mm_per_px else ""
+            masked = len(self.hand.exclude_reference) or len(self.hand.exclude_moving)
+            area = "unmasked overlap" if masked else "overlap"
             kind = "landmarks" if self.method == "landmarks" else "matches"
             figures = (
                 f"Off by {self.error_px:.2f} px{millimetres} on average, at {len(self.witnesses)} {kind} "
-                f"each held out of the fit; they cover {self.coverage:.0%} of the overlap."
+                f"each held out of the fit; they cover {self.coverage:.0%} of the {area}."
             )
         return " ".join(filter(None, [opening[self.verdict], figures, self.advice]))
 

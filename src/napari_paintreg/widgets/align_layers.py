@@ -71,6 +71,9 @@ class AlignedLayers:
         self._overlays[moving] = _Overlay(Follower(layer, reference), levels, result)
         self._viewer.add_layer(layer)
 
+    def maps(self, result: Alignment | None) -> bool:
+        return result is not None and result is self._mapped
+
     def error_layers(self, reference: ImageLayer, result: Alignment | None) -> list[ImageLayer]:
         """Show one result's local error, and where nothing could be measured; or, for None, neither."""
         if result is not self._mapped:

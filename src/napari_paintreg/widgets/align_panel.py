@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import napari
 from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSlider, QWidget
@@ -14,7 +13,7 @@ from napari_paintreg.registration.result import Alignment
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_layers import AlignedLayers, MaskLayers, error_scale
 from napari_paintreg.widgets.align_work import AlignWork, Results
-from napari_paintreg.widgets.internals import real_viewer
+from napari_paintreg.widgets.internals import kept_panel
 from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.landmark_picker import LandmarkPicker
 from napari_paintreg.widgets.layer_choices import VERDICT_COLOURS, LayerChoices
@@ -28,10 +27,14 @@ _MODEL_TIP = (
 )
 
 
+def align_panel() -> QWidget:
+    return kept_panel(AlignPanel)
+
+
 class AlignPanel(QWidget):
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, viewer: Any) -> None:
         super().__init__()
-        self.viewer = viewer = real_viewer(napari_viewer)
+        self.viewer = viewer
         self.masks, self.aligned = MaskLayers(viewer), AlignedLayers(viewer)
         self.work = AlignWork(self.masks.polygons)
         self.choices, self.jobs, self.scale = LayerChoices(viewer), JobBar(), ScaleControl(viewer)
@@ -80,8 +83,8 @@ class AlignPanel(QWidget):
         self.choices.selected.connect(self._selected)
         self.picker.edited.connect(self._landmarks_edited)
         self.scale.measuring.connect(lambda: self._show_alone(self.work.reference))
-        for signal in (self.jobs.changed, self.scale.changed):
-            signal.connect(self._refresh)
+        self.jobs.changed.connect(self._refresh)
+        self.scale.changed.connect(self._results_changed)
         viewer.layers.events.removed.connect(self._layer_removed)
         self._choices_changed()
 
@@ -185,8 +188,7 @@ class AlignPanel(QWidget):
             [self.work.reference, self.choices.current],
         ):
             self.pick_button.setChecked(False)
-        self.aligned.update(self.work.reference, self.work.results)
-        self._refresh()
+        self._prune()
 
     def _selected(self) -> None:
         if self.picker.marks and self.picker.marks[1].image is not self.choices.current:
@@ -207,10 +209,16 @@ class AlignPanel(QWidget):
         if is_picture(event.value):
             self.work.forget(event.value)
         elif (moving := self.aligned.source_of(event.value)) is not None:
-            self.work.results.pop(moving, None)
+            self.work.drop(moving)
         else:
             return
+        self._prune()
+
+    def _prune(self) -> None:
+        """Take away what no longer has a result behind it, and leave the rest of the view as it is."""
         self.aligned.update(self.work.reference, self.work.results)
+        if not self.aligned.maps(self.work.results.get(self.choices.current)):
+            self.errors.setChecked(False)
         self._refresh()
 
     def _results_changed(self) -> None:
@@ -226,7 +234,12 @@ class AlignPanel(QWidget):
         mapped = self.work.results[moving] if overlay and self.errors.isChecked() else None
         maps = self.aligned.error_layers(reference, mapped)
         self.masks.hide()
-        show_only(self.viewer, reference if overlay or self.picker.marks else moving, overlay, *maps)
+        show_only(
+            self.viewer,
+            reference if overlay or self.picker.marks or moving is None else moving,
+            overlay,
+            *maps,
+        )
         if overlay:
             overlay.opacity = self.blend.value() / 100
             if self.viewer.layers.index(overlay) < self.viewer.layers.index(reference):
@@ -242,8 +255,8 @@ class AlignPanel(QWidget):
         self.choices.show_verdicts({layer: result.verdict for layer, result in work.results.items()})
         if moving is None:
             self.verdict.say(_EMPTY)
-        elif moving in work.problems:
-            self.verdict.say(work.problems[moving], controls.BAD)
+        elif problem := work.problem(moving):
+            self.verdict.say(problem, controls.BAD)
         elif result := work.results.get(moving):
             self.verdict.say(
                 result.describe(shown(work.reference).mm_per_px), VERDICT_COLOURS[result.verdict]
@@ -254,7 +267,7 @@ class AlignPanel(QWidget):
         self.align_button.setEnabled(idle and bool(self.choices.ticked))
         self.pick_button.setEnabled(idle and moving is not None)
         self.refine_button.setEnabled(
-            idle and moving not in work.problems and work.landmarks(moving) is not None
+            idle and not work.problem(moving) and work.landmarks(moving) is not None
         )
         self.export_button.setEnabled(idle and any(map(work.accepted, self.choices.ticked)))
         self._options.setEnabled(moving is not None)

@@ -20,6 +20,7 @@ from napari_paintreg.widgets.landmark_book import LandmarkBook
 from napari_paintreg.widgets.layers import image_of, shown
 
 Results = dict[ImageLayer, Alignment]
+Pair = tuple[ImageLayer | None, ImageLayer]  # reference, moving
 
 
 class AlignWork:
@@ -27,7 +28,8 @@ class AlignWork:
         self.reference: ImageLayer | None = None
         self.model = Model.FLEXIBLE
         self.book = LandmarkBook()
-        self.problems: dict[ImageLayer, str] = {}  # why a layer's landmarks give no fit
+        self._problems: dict[Pair, str] = {}
+        self._computed: dict[Pair, tuple[Landmarks, Alignment]] = {}  # each job's result, and the pairs then
         self._masks = masks
         self._results: dict[ImageLayer | None, Results] = {}
 
@@ -44,23 +46,46 @@ class AlignWork:
         self._results.pop(layer, None)
         for results in self._results.values():
             results.pop(layer, None)
+        self._computed = {pair: entry for pair, entry in self._computed.items() if layer not in pair}
+
+    def drop(self, layer: ImageLayer) -> None:
+        """The user has deleted the layer's aligned twin."""
+        self.results.pop(layer, None)
+        self._computed.pop((self.reference, layer), None)
+
+    def problem(self, layer: ImageLayer) -> str | None:
+        """Why the layer's landmarks give no fit."""
+        return self._problems.get((self.reference, layer))
 
     def landmarks(self, layer: ImageLayer) -> Landmarks | None:
         """The layer's pairs, if there are enough for the model."""
         numbers, landmarks = self.book.pairs(self.reference, layer)
         return landmarks if len(numbers) >= FEWEST_PAIRS[self.model] else None
 
-    def follow_landmarks(self, layer: ImageLayer) -> None:
-        """Fit the landmarks as they now are. A result that does not rest on them stays until they are enough."""
-        self.problems.pop(layer, None)
-        if layer in self.results and self.results[layer].hand.landmarks is not None:
-            del self.results[layer]
-        if landmarks := self.landmarks(layer):
+    def follow_landmarks(self, edited: ImageLayer) -> None:
+        """Fit the landmarks as they now are, on the edited layer and on all that rest on landmarks alone."""
+        others = (layer for layer, result in self.results.items() if result.method == "landmarks")
+        for layer in {edited, *others}:
+            self._follow(layer)
+
+    def _follow(self, layer: ImageLayer) -> None:
+        """A job's result stands, or comes back, while the pairs are those it had or too few to replace it."""
+        pair, landmarks = (self.reference, layer), self.landmarks(layer)
+        self._problems.pop(pair, None)
+        had, result = self._computed.get(pair, (None, None))
+        if result and (landmarks is None or (had and landmarks.same_as(had))):
+            self.results[layer] = result
+        elif landmarks is None:
+            self.results.pop(layer, None)
+        elif not (
+            (now := self.results.get(layer)) and now.hand.landmarks and now.hand.landmarks.same_as(landmarks)
+        ):
+            self.results.pop(layer, None)
             try:
                 images = image_of(self.reference), image_of(layer)
                 self.results[layer] = align(*images, model=self.model, landmarks=landmarks, refine=False)
             except LandmarkError as error:
-                self.problems[layer] = str(error)
+                self._problems[pair] = str(error)
 
     def landmark_misses(self, layer: ImageLayer) -> dict[int, tuple[float | None, float | None]]:
         """By spot: the residual and the held-out miss in reference px, where they mean anything."""
@@ -105,7 +130,13 @@ class AlignWork:
             for layer, result in results.items()
             if not result.transform and layer in kept and kept[layer].transform
         ]
-        kept.update({layer: result for layer, result in results.items() if layer not in spared})
+        for layer in results.keys() - spared:
+            kept[layer] = result = results[layer]
+            self._problems.pop((reference, layer), None)
+            self._computed[reference, layer] = (
+                result.hand.landmarks or self.book.pairs(reference, layer)[1],
+                result,
+            )
         return spared
 
     def exporting(

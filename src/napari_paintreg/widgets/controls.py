@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -72,9 +73,21 @@ class Note(QLabel):
         self.setVisible(bool(text))
 
 
-def table(headings: list[str], tip: str, height: int) -> QTableWidget:
-    """Whole rows are selected, one at a time; the first column takes the spare width."""
-    made = QTableWidget(0, len(headings), toolTip=tip)
+class _Table(QTableWidget):
+    def keyPressEvent(self, event: Any) -> None:
+        before = self.currentRow()
+        super().keyPressEvent(event)
+        if self.currentRow() != before:
+            self.cellClicked.emit(self.currentRow(), 0)
+
+
+def table(headings: list[str], tip: str, height: int, chosen: Callable[[int], object]) -> QTableWidget:
+    """Whole rows are selected, one at a time; the first column takes the spare width.
+
+    `chosen` follows the user's choice of a row, by mouse or by key.
+    """
+    made = _Table(0, len(headings), toolTip=tip)
+    made.cellClicked.connect(lambda index, _: chosen(index))
     made.setHorizontalHeaderLabels(headings)
     made.verticalHeader().hide()
     made.verticalHeader().setDefaultSectionSize(24)
@@ -84,6 +97,7 @@ def table(headings: list[str], tip: str, height: int) -> QTableWidget:
     made.setSelectionMode(QAbstractItemView.SingleSelection)
     made.setEditTriggers(QAbstractItemView.NoEditTriggers)
     made.setFixedHeight(height)
+    made.setDragEnabled(True)  # else dragging over the rows would select one without a click
     return made
 
 

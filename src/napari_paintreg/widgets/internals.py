@@ -1,17 +1,23 @@
-"""Every call into napari that is not public: a second view, and the viewer behind a plugin's proxy."""
+"""Every call into napari that is not public: the canvas, and a second view beside it."""
 
 from typing import Any
 
+import napari
 from napari.components import ViewerModel
 from napari.qt import QtViewer
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 
-def real_viewer(viewer: Any) -> Any:
-    """A plugin is handed a proxy, whose layers are proxies too and so cannot be told apart by identity."""
-    viewer = getattr(viewer, "__wrapped__", viewer)
-    _guard_context(viewer, canvas_of(viewer))
-    return viewer
+def kept_panel(kind: type[QWidget]) -> QWidget:
+    """The current viewer's one panel of a kind. It outlives its dock, so that closing that loses no work."""
+    viewer = napari.current_viewer()
+    canvas = canvas_of(viewer)
+    if not hasattr(canvas, "paintreg_panels"):
+        canvas.paintreg_panels = {}
+        _guard_context(viewer, canvas)
+    if kind not in canvas.paintreg_panels:
+        canvas.paintreg_panels[kind] = kind(viewer)
+    return canvas.paintreg_panels[kind]
 
 
 def _guard_context(viewer: Any, canvas: Any) -> None:

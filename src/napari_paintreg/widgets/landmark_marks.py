@@ -96,6 +96,7 @@ class Marks:
         tool = getattr(viewer.layers.selection.active, "mode", "pan_zoom")
         if event.button != 1 or tool != "pan_zoom":
             return
+        self.activate()  # its keys work only while it is the active layer
         point, start, shape = to_pixel(self.shown, event.position), event.pos, image_of(self.image).shape
         distances = {index: float(np.linalg.norm(place - point)) for index, place in self._points.items()}
         nearest = min(distances, key=distances.__getitem__, default=None)

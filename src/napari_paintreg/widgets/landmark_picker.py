@@ -39,8 +39,7 @@ class LandmarkPicker(QWidget):
         )
         for side, magnifier in enumerate(self.magnifiers):
             magnifier.clicked.connect(lambda point, side=side: self._nudge(side, point))
-        self.table = controls.table(["Pair", "Residual", "Held out"], _TABLE_TIP, 130)
-        self.table.cellClicked.connect(lambda index, _: self._go_to(index))
+        self.table = controls.table(["Pair", "Residual", "Held out"], _TABLE_TIP, 130, self._go_to)
         self.snap = controls.tick(
             "Snap", "Move a click to the best match nearby, if there is a clear one", checked=True
         )

@@ -70,11 +70,11 @@ class LayerChoices(QWidget):
             ["Layer", "Modality", "Verdict"],
             "Tick the layers to align. Select one to see it, or to place landmarks.",
             108,
+            lambda _: self.selected.emit(),
         )
         self.layers: list[ImageLayer] = []
         self._unticked: set[ImageLayer] = set()
         self.table.itemChanged.connect(self._ticked)
-        self.table.cellClicked.connect(lambda: self.selected.emit())
         self.reference.changed.connect(self._fill)
         top = controls.row("Reference", self.reference, self._modality)
         top.layout().setStretch(1, 2)
@@ -110,6 +110,7 @@ class LayerChoices(QWidget):
             name.setCheckState(Qt.Unchecked if layer in self._unticked else Qt.Checked)
             modality = _modality_choice(lambda layer=layer: layer)  # type: ignore[misc]
             modality.setCurrentText(shown(layer).modality)
+            modality.setFocusPolicy(Qt.NoFocus)  # focus would select its row
             self.table.setItem(index, 0, name)
             self.table.setCellWidget(index, 1, modality)
             self.table.setItem(index, 2, QTableWidgetItem())

@@ -8,12 +8,15 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 
+from napari_paintreg.errors import FileError
 from napari_paintreg.images.channels import display_range, for_opencv, has_alpha, holds_data, is_colour
 from napari_paintreg.images.image import Image, Modality, guess_modality
 from napari_paintreg.images.pixels import Computed, Pixels, converted, load
 from napari_paintreg.images.pyramid import Pyramid
+from napari_paintreg.images.reader import read_image
 
 KEY = "paintreg"  # in a layer's metadata
+COMPARED = 1024  # px of a corner by which two readings of a file are compared
 SMALLEST_LEVEL = 256  # px: napari redraws its thumbnail from the last level at every refresh
 
 
@@ -26,6 +29,7 @@ class Shown:
     modality: Modality
     mm_per_px: float | None = None  # only once the user has confirmed it
     derived: bool = False  # made by a panel to look at, not to work on
+    foreign: bool = False  # opened by another reader, and not yet compared with its file
 
     def __deepcopy__(self, memo: object) -> "Shown":  # napari copies the metadata of a duplicated layer
         return replace(self)
@@ -79,14 +83,38 @@ def is_picture(layer: Layer) -> bool:
 
 
 def shown(layer: ImageLayer) -> Shown:
-    """The layer's entry, made now if another reader opened it or its data was replaced."""
+    """The layer's entry, made now if another reader opened it, or its data was copied or replaced."""
     data = layer.data[0] if layer.multiscale else layer.data
     known = layer.metadata.get(KEY)
-    if not (isinstance(known, Shown) and known.data is data):
+    if isinstance(known, Shown) and known.data is data:
+        return known
+    if isinstance(known, Shown) and known.image.pixels.shape[:2] == data.shape[:2]:
+        entry = replace(
+            known, image=replace(known.image, pixels=as_pixels(data), stored_levels=()), data=data
+        )
+    else:
         path = Path(layer.source.path) if layer.source.path else None
         image = Image(as_pixels(data), layer.name, path=path if path and path.is_file() else None)
-        known = layer.metadata[KEY] = Shown(image, data, guess_modality(layer.name))
-    return known
+        entry = Shown(image, data, guess_modality(layer.name), foreign=image.path is not None)
+    layer.metadata[KEY] = entry
+    return entry
+
+
+def _completed(image: Image) -> Image:
+    """Restore what another reader dropped of an image's file: its profile, its ppi and its full depth."""
+    assert image.path is not None
+    try:
+        ours = read_image(image.path)
+    except FileError:  # a format that only the other reader knows
+        return image
+    same = False
+    if ours.pixels.shape == image.pixels.shape:
+        corner = np.s_[: COMPARED // 2, :COMPARED]
+        full, theirs = (one.pixels[corner].astype(np.float32) for one in (ours, image))
+        reduced = ours.pixels.dtype == np.uint16 and image.pixels.dtype == np.uint8
+        same = bool(np.allclose(full / 257 if reduced else full, theirs, atol=2, equal_nan=True))
+        image = replace(image, pixels=ours.pixels) if same and reduced else image
+    return replace(image, ppi=ours.ppi, profile=ours.profile, upright=same or not ours.turned)
 
 
 def as_pixels(data: Any) -> Pixels:
@@ -102,6 +130,8 @@ def as_pixels(data: Any) -> Pixels:
 def image_of(layer: ImageLayer) -> Image:
     """The layer's image, under the name and modality that the user has given it."""
     known = shown(layer)
+    if known.foreign:
+        known.image, known.foreign = _completed(known.image), False
     if (known.image.name, known.image.modality) != (layer.name, known.modality):
         known.image = replace(known.image, name=layer.name, modality=known.modality)
     return known.image
