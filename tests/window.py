@@ -29,9 +29,9 @@ def pick(combo, text):
 
 def finish(jobs, seconds=120):
     for _ in range(seconds * 50):
-        if not jobs.busy:
-            return settle()
         settle(20)
+        if not jobs.busy:
+            return
     raise TimeoutError
 
 

@@ -8,6 +8,17 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from napari_paintreg.casebook.alignments import load_alignment as load_alignment
     from napari_paintreg.casebook.alignments import save_alignment as save_alignment
+    from napari_paintreg.casebook.cradles import load_masks as load_masks
+    from napari_paintreg.casebook.cradles import save_masks as save_masks
+    from napari_paintreg.casebook.cradles import save_removal as save_removal
+    from napari_paintreg.cradle.detection import detect_members as detect_members
+    from napari_paintreg.cradle.mca import separate_texture as separate_texture
+    from napari_paintreg.cradle.members import Cradle as Cradle
+    from napari_paintreg.cradle.members import Member as Member
+    from napari_paintreg.cradle.removal import Removal as Removal
+    from napari_paintreg.cradle.removal import remove_cradle as remove_cradle
+    from napari_paintreg.cradle.removal import remove_grain as remove_grain
+    from napari_paintreg.cradle.removal import remove_shadow as remove_shadow
     from napari_paintreg.errors import PaintregError as PaintregError
     from napari_paintreg.images.image import Image as Image
     from napari_paintreg.images.reader import read_image as read_image
@@ -19,14 +30,25 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Alignment": "registration.result",
+    "Cradle": "cradle.members",
     "Image": "images.image",
     "Landmarks": "registration.landmarks",
+    "Member": "cradle.members",
     "PaintregError": "errors",
+    "Removal": "cradle.removal",
     "align": "registration.alignment",
+    "detect_members": "cradle.detection",
     "load_alignment": "casebook.alignments",
+    "load_masks": "casebook.cradles",
     "make_sample": "sample.capture",
     "read_image": "images.reader",
+    "remove_cradle": "cradle.removal",
+    "remove_grain": "cradle.removal",
+    "remove_shadow": "cradle.removal",
     "save_alignment": "casebook.alignments",
+    "save_masks": "casebook.cradles",
+    "save_removal": "casebook.cradles",
+    "separate_texture": "cradle.mca",
     "write_image": "images.writer",
 }
 __all__ = list(_HOMES)

@@ -20,6 +20,12 @@ def _positive(text: str) -> float:
     return number
 
 
+def _count(text: str) -> int:
+    if (number := int(text)) < 0:
+        raise argparse.ArgumentTypeError(f"{text} is below zero")
+    return number
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "paintreg",
@@ -70,6 +76,24 @@ def _parser() -> argparse.ArgumentParser:
     points.add_argument("record", type=Path, metavar="RECORD.json")
     points.add_argument("points", type=Path, metavar="POINTS.csv", help="with the columns x and y")
     points.add_argument("--inverse", action="store_true", help="from the reference to the other image")
+
+    decradle = command("decradle", "decradling:decradle", "remove a cradle and its wood grain from X-rays")
+    decradle.add_argument("xrays", type=Path, nargs="+", metavar="XRAY")
+    for direction in ("vertical", "horizontal"):
+        decradle.add_argument(
+            f"--{direction}", type=_count, metavar="N", help=f"there are N {direction} members"
+        )
+    decradle.add_argument("--inverted", action="store_true", help="the members are darker than the panel")
+    decradle.add_argument("--masks", type=Path, metavar="JSON", help="use members and masks that were saved")
+    decradle.add_argument(
+        "--grain",
+        choices=["fibre", "bayes", "both", "none"],
+        default="fibre",
+        help="a filter along the fibre (default), the paper's MCA and Bayesian model, both, or none",
+    )
+    decradle.add_argument(
+        "--seed", type=_count, default=0, help="for the Bayesian model's sampler (default: 0)"
+    )
 
     view = command("view", "viewer:view", "open images in napari", out=False)
     view.add_argument("images", type=Path, nargs="*", metavar="IMAGE")

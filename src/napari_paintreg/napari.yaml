@@ -15,6 +15,9 @@ contributions:
     - id: napari-paintreg.align
       title: Align
       python_name: napari_paintreg.widgets.align_panel:align_panel
+    - id: napari-paintreg.cradle
+      title: Cradle
+      python_name: napari_paintreg.widgets.cradle_panel:cradle_panel
   readers:
     - command: napari-paintreg.reader
       filename_patterns:
@@ -31,3 +34,5 @@ contributions:
   widgets:
     - command: napari-paintreg.align
       display_name: Align
+    - command: napari-paintreg.cradle
+      display_name: Cradle

@@ -8,8 +8,10 @@ from importlib.util import find_spec
 import numpy as np
 
 from napari_paintreg.casebook.alignments import save_alignment
+from napari_paintreg.casebook.cradles import save_removal
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.commands import Status, say
+from napari_paintreg.cradle.removal import remove_cradle
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.reader import read_image
 from napari_paintreg.images.writer import write_image
@@ -41,7 +43,7 @@ def demo(options: Namespace) -> Status:
     paths = [options.out / "originals" / f"{image.name}.tif" for image in sample.images]
     check_outputs([("the sample", paths)], [])
     for image, path in zip(sample.images, paths, strict=True):
-        write_image(path, image)
+        write_image(path, image, description={"processing": "A simulation, not a real painting."})
     reference, *others = images = [read_image(path) for path in paths]
     results = {}
     for moving, capture in zip(others, (sample.infrared, sample.ultraviolet, sample.xray), strict=True):
@@ -50,6 +52,9 @@ def demo(options: Namespace) -> Status:
         points = result.witnesses.reference
         truth = np.linalg.norm(result.accepted.to_reference(capture.truth.to_moving(points)) - points, axis=1)
         say(f"{moving.name}: {result.describe(25.4 / PPI)} The true error is {truth.mean():.2f} px.")
+    removal = remove_cradle(others[-1])
+    save_removal(removal, options.out / "decradled")
+    say(f"{others[-1].name}: {removal.cradle.describe()} Their shadow and grain are removed.")
     say(f"The files are in {options.out.resolve()}")
     if options.window and (reason := _why_no_window()):
         say(reason)
@@ -57,6 +62,7 @@ def demo(options: Namespace) -> Status:
         from napari_paintreg.widgets import launch
 
         _, panels = launch.open_viewer(images)
+        panels["Cradle"].show_removal(removal)
         panels["Align"].show_results(results)
         launch.run()
     return Status.DONE

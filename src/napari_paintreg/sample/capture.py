@@ -1,6 +1,6 @@
 """Photograph the simulated panel: each modality gets its own framing, lens, depth and noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,6 +9,7 @@ from napari_paintreg.geometry.field import Field
 from napari_paintreg.geometry.transform import Transform, scaling
 from napari_paintreg.images.channels import as_type, opaque
 from napari_paintreg.images.image import Image, Modality
+from napari_paintreg.sample.cradle import lay_cradle
 from napari_paintreg.sample.panel import Panel, paint_panel
 
 PPI = 150.0  # of the visible photograph: the default panel is 20 x 25 cm
@@ -42,6 +43,8 @@ class Sample:
     infrared: Capture
     ultraviolet: Capture
     xray: Capture
+    bare_xray: Image  # the same picture without the cradle
+    members: np.ndarray  # true where the cradle lies on it
 
     @property
     def images(self) -> list[Image]:
@@ -78,16 +81,21 @@ def photograph(picture: np.ndarray, camera: Camera, modality: Modality, rng: np.
 
 
 def make_sample(shape: tuple[int, int] = (1500, 1200), *, rng: int | np.random.Generator = 0) -> Sample:
-    """A panel painting of `shape` (rows, columns) in visible light, infrared, ultraviolet and X-ray."""
+    """A cradled panel painting of `shape` (rows, columns) in visible light, infrared, ultraviolet and X-ray."""
     rng = np.random.default_rng(rng)
     panel = paint_panel(shape, rng=rng)
     infrared = Camera(0.8, rng.uniform(2, 5), keystone=0.03, bending=1.0)
     ultraviolet = Camera(0.92, rng.uniform(-4, -1), keystone=-0.04, noise=0.008, dtype=np.uint8)
     xray = Camera(1.1, rng.uniform(-0.8, 0.8), bending=1.5, margin=-0.015)
+    bare = photograph(panel.xray, xray, Modality.XRAY, rng)
+    cradled, members = lay_cradle(bare.image.pixels[:, :] / np.float32(opaque(xray.dtype)), rng)
+    pixels = as_type(cradled * opaque(xray.dtype), xray.dtype)
     return Sample(
         panel,
         photograph(panel.visible, Camera(margin=0, noise=0.002), Modality.VISIBLE, rng).image,
         photograph(panel.infrared, infrared, Modality.INFRARED, rng),
         photograph(panel.ultraviolet, ultraviolet, Modality.ULTRAVIOLET, rng),
-        photograph(panel.xray, xray, Modality.XRAY, rng),
+        Capture(replace(bare.image, pixels=pixels), bare.truth),
+        bare.image,
+        members,
     )

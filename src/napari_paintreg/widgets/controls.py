@@ -131,6 +131,13 @@ def scrolling(*parts: QWidget) -> QScrollArea:
     return made
 
 
+def ask_file(parent: QWidget, title: str, save_as: str | None = None) -> Path | None:
+    """A record to open or, given a name to suggest, to save."""
+    ask = QFileDialog.getSaveFileName if save_as else QFileDialog.getOpenFileName
+    chosen = ask(parent, title, save_as or "", "Paintreg records (*.json)")[0]
+    return Path(chosen if chosen.endswith(".json") or not save_as else f"{chosen}.json") if chosen else None
+
+
 def ask_folder(parent: QWidget, title: str) -> Path | None:
     chosen = QFileDialog.getExistingDirectory(parent, title)
     return Path(chosen) if chosen else None

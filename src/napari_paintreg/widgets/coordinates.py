@@ -6,6 +6,9 @@ import numpy as np
 from napari.layers import Layer, Shapes
 from numpy.typing import ArrayLike
 
+from napari_paintreg.images.pixels import Window
+from napari_paintreg.widgets.internals import canvas_of
+
 _SWAP = np.eye(3)[[1, 0, 2]]
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine")
 
@@ -35,6 +38,22 @@ def look_at(viewer: Any, layer: Layer, point: ArrayLike, size: float | None = No
     camera.center = (*camera.center[:-2], *to_world(layer, point))
     if size:
         camera.zoom *= size / screen_pixels(viewer, layer)
+
+
+def visible_window(viewer: Any, layer: Layer) -> Window:
+    """The rows and columns of an image layer that are in view."""
+    camera, canvas = viewer.scene.camera, canvas_of(viewer)
+    half = np.array([canvas.height(), canvas.width()]) / 2 / camera.zoom
+    corners = np.array(
+        [
+            layer.world_to_data(camera.center[-2:] + half * signs)
+            for signs in ((1, 1), (1, -1), (-1, 1), (-1, -1))
+        ]
+    )
+    (top, left), (bottom, right) = np.clip(
+        [corners.min(axis=0), corners.max(axis=0) + 1], 0, layer.level_shapes[0][:2]
+    ).astype(int)
+    return slice(top, bottom), slice(left, right)
 
 
 def _placement(layer: Layer) -> np.ndarray:

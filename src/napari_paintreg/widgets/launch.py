@@ -8,7 +8,7 @@ import napari
 from napari_paintreg.images.image import Image
 from napari_paintreg.widgets.layers import make_layer
 
-PANELS = ("Align",)
+PANELS = ("Align", "Cradle")
 
 
 def open_viewer(images: Iterable[Image]) -> tuple[Any, dict[str, Any]]:

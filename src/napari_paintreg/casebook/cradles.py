@@ -1,0 +1,157 @@
+"""Save a cradle's members and masks, with or without the pictures that come of removing it."""
+
+import base64
+import zlib
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from napari_paintreg import __version__
+from napari_paintreg.casebook.outputs import check_outputs, check_succession, output_files
+from napari_paintreg.casebook.records import Record, identify, numbers, read_record, shape_of, write_record
+from napari_paintreg.cradle.members import Cradle, Member
+from napari_paintreg.cradle.paint import TILE, Mark, Paint, is_member
+from napari_paintreg.cradle.removal import GrainMethod, Removal
+from napari_paintreg.errors import FileError
+from napari_paintreg.images.channels import has_alpha, holds_data, opaque, with_alpha
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.pixels import Computed, Pixels, converted, load
+from napari_paintreg.images.writer import write_image
+from napari_paintreg.progress import Progress, part, silent
+
+KIND = "cradle"
+HELD_BYTES = 2**30  # a larger result is computed twice, instead of being kept for the removed part
+_HOW = {
+    GrainMethod.NONE: "its wood grain was left",
+    GrainMethod.FIBRE: "its wood grain was removed by a Wiener filter along the fibre",
+    GrainMethod.BAYES: "its wood grain was removed by MCA and a Bayesian factor model",
+    GrainMethod.BOTH: "its wood grain was removed by a Wiener filter along the fibre, MCA and a Bayesian factor model",
+}
+
+
+def removal_files(folder: Path, name: str) -> list[Path]:
+    """The result, the removed part, the mask and the record."""
+    return output_files(folder, name, ".tif", ".removed.tif", ".mask.tif", ".json")
+
+
+def save_removal(removal: Removal, folder: str | PathLike[str], *, progress: Progress = silent) -> list[Path]:
+    """Write `<name>.tif`, `<name>.removed.tif`, `<name>.mask.tif` and `<name>.json` into `folder`."""
+    xray, cradle = removal.xray, removal.cradle
+    *pictures, record = files = removal_files(Path(folder), xray.name)
+    check_outputs([(xray.name, files)], [xray.path])
+    content = _content(cradle, xray)
+    check_succession(record, {"xray": content["xray"]}, cradle.by_hand)
+    note = (
+        "No cradle was found, and nothing was changed."
+        if cradle.is_empty
+        else f"Processed X-ray. The shadow of a cradle was estimated and subtracted; {_HOW[removal.method]}. "
+        f"{cradle.describe()} What was removed is in {pictures[1].name}."
+    )
+    result: Pixels = removal.result()
+    if result.nbytes <= HELD_BYTES:
+        result = load(result, lambda share, _: progress(0.5 * share, "Removing the cradle"))
+    mask = converted(removal.mask(), lambda marks: marks * is_member(marks))
+    images = (
+        replace(xray, pixels=_with_gaps(result, xray), stored_levels=()),
+        Image(removal.removed(result=result), ppi=xray.ppi),
+        Image(mask, ppi=xray.ppi),
+    )
+    notes = (
+        note,
+        f"What was removed to make {pictures[0].name}.",
+        "1: vertical, 2: horizontal, 3: crossing members.",
+    )
+    for index, (path, image, text) in enumerate(zip(pictures, images, notes, strict=True)):
+        description = {"processing": text, "version": __version__}
+        write_image(
+            path, image, description=description, progress=part(progress, (3 + index) / 6, (4 + index) / 6)
+        )
+    settings = {"grain": removal.method, "seed": removal.seed}
+    write_record(record, KIND, {"summary": note, "settings": settings, **content})
+    return files
+
+
+def _with_gaps(result: Pixels, xray: Image) -> Pixels:
+    """With the X-ray's alpha channel, if any of it is transparent."""
+    if not has_alpha(xray.pixels) or xray.pyramid.overview(2048)[..., -1].min() == opaque(result.dtype):
+        return result
+    return Computed(
+        (*xray.shape, 2),
+        result.dtype,
+        lambda rows, columns: with_alpha(result[rows, columns], holds_data(xray.pixels[rows, columns])),
+    )
+
+
+def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str]) -> None:
+    """Write the members and brush strokes alone, for `load_masks` and `paintreg decradle --masks`."""
+    path, content = Path(path), _content(replace(cradle, by_hand=True), xray)
+    check_outputs([(xray.name, [path])], [xray.path])
+    check_succession(path, {"xray": content["xray"]}, True)
+    write_record(path, KIND, content)
+
+
+def _content(cradle: Cradle, xray: Image) -> Record:
+    return {
+        "xray": identify(xray),
+        "by_hand": cradle.by_hand,
+        "inverted": cradle.inverted,
+        "members": [
+            {
+                "direction": one.direction,
+                "outline": one.outline,
+                "strength": one.strength,
+                "segments": dict(one.segments),
+            }
+            for one in cradle.members
+        ],
+        "paint": [
+            {
+                "row": int(row),
+                "column": int(column),
+                "marks": base64.b64encode(zlib.compress(tile.tobytes())).decode(),
+            }
+            for (row, column), tile in sorted(cradle.paint.tiles.items())
+        ],
+    }
+
+
+def load_masks(path: str | PathLike[str], xray: Image) -> Cradle:
+    """The members and brush strokes in a cradle's record, which must be for an X-ray of this size."""
+    path = Path(path)
+
+    def parse(record: Record) -> Cradle:
+        height, width = shape = shape_of(record["xray"])
+        if shape != xray.shape or record["xray"]["upright"] != xray.upright:
+            raise FileError(
+                path, f"these masks are for {record['xray']['name']} ({width} x {height} px), not {xray.name}"
+            )
+        members = tuple(_member(entry, max(shape)) for entry in record["members"])
+        paint = Paint(dict(_tile(entry, shape) for entry in record["paint"]))
+        return Cradle(members, paint, bool(record["inverted"]), bool(record["by_hand"]))
+
+    return read_record(path, KIND, parse)
+
+
+def _member(entry: Record, side: int) -> Member:
+    outline = numbers(entry["outline"], -1, 2)
+    if np.abs(outline).max() > 10 * side:
+        raise ValueError("a member lies far outside the X-ray")
+    segments = {int(index): float(numbers(strength)) for index, strength in entry["segments"].items()}
+    return Member(outline, entry["direction"], float(numbers(entry["strength"])), segments)
+
+
+def _tile(entry: Record, shape: tuple[int, int]) -> tuple[tuple[int, int], np.ndarray]:
+    try:
+        marks = np.frombuffer(
+            zlib.decompressobj().decompress(base64.b64decode(entry["marks"]), TILE**2), np.uint8
+        )
+    except zlib.error as error:
+        raise ValueError(error) from error
+    key = int(entry["row"]), int(entry["column"])
+    if marks.max() > max(Mark) or not all(
+        0 <= index * TILE < side for index, side in zip(key, shape, strict=True)
+    ):
+        raise ValueError("a brush stroke is impossible")
+    return key, marks.reshape(TILE, TILE)

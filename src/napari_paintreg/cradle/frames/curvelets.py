@@ -1,0 +1,61 @@
+"""The curvelet transform by wrapping (Candès, Demanet, Donoho and Ying, doi:10.1137/05064182X), seven levels."""
+
+from itertools import groupby
+
+import numpy as np
+from scipy import fft, sparse
+
+from napari_paintreg.cradle.frames.tiling import Wedge, frequencies, tile_plane
+
+DIRECTIONS = (4, 8, 8, 16, 16, 32)
+
+
+class Curvelets:
+    """A tight frame. The bands are complex arrays (wedges, rows, columns); the first is the low-pass."""
+
+    def __init__(self, side: int) -> None:
+        self._side, self._shapes = side, []
+        rows, columns, weights, start = [], [], [], 0
+        for _, group in groupby(tile_plane(side, DIRECTIONS), lambda wedge: wedge.scale):
+            wedges = list(group)
+            places = [self._upright(wedge) for wedge in wedges]
+            # Each wedge is wrapped around a rectangle so small that it only just does not overlap itself.
+            length = fft.next_fast_len(max(int(np.ptp(along)) + 1 for along, _ in places))
+            breadth = fft.next_fast_len(max(_breadth(along, across) for along, across in places))
+            for wedge, (along, across) in zip(wedges, places, strict=True):
+                rows.append(start + along % length * breadth + across % breadth)
+                columns.append(wedge.indices)
+                weights.append(wedge.weights)
+                start += length * breadth
+            self._shapes.append((len(wedges), length, breadth))
+        entries = np.concatenate(weights), (np.concatenate(rows), np.concatenate(columns))
+        self._wrap = sparse.csr_array(entries, (start, side * side)).astype(np.complex64)
+        self._unwrap = self._wrap.T.tocsr()
+
+    def _upright(self, wedge: Wedge) -> tuple[np.ndarray, np.ndarray]:
+        """A wedge's frequencies, as along the axis that is nearer to it, and across that."""
+        places = [frequencies(place, self._side) for place in np.divmod(wedge.indices, self._side)]
+        along, across = sorted(places, key=lambda place: -np.abs(place).sum())
+        return along, across
+
+    def forward(self, block: np.ndarray) -> list[np.ndarray]:
+        wrapped = self._wrap @ fft.fft2(block, norm="ortho").ravel()
+        pieces = np.split(wrapped, np.cumsum([np.prod(shape) for shape in self._shapes[:-1]]))
+        return [
+            fft.ifft2(piece.reshape(shape), norm="ortho", overwrite_x=True)
+            for piece, shape in zip(pieces, self._shapes, strict=True)
+        ]
+
+    def inverse(self, bands: list[np.ndarray]) -> np.ndarray:
+        wrapped = np.concatenate(
+            [(fft.fft2(band, norm="ortho") if band.any() else band).ravel() for band in bands]
+        )
+        spectrum = (self._unwrap @ wrapped).reshape(self._side, self._side)
+        return 2 * fft.ifft2(spectrum, norm="ortho", overwrite_x=True).real
+
+
+def _breadth(along: np.ndarray, across: np.ndarray) -> int:
+    """The widest that a wedge is across, at any one place along."""
+    order = np.lexsort((across, along))
+    starts = np.flatnonzero(np.diff(along[order], prepend=along.min() - 1))
+    return int((np.maximum.reduceat(across[order], starts) - across[order][starts]).max()) + 1

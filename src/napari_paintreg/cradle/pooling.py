@@ -1,0 +1,74 @@
+"""Members of one cradle are alike, and so are its crossings: let them steady each other's measurements."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from napari_paintreg.cradle.profiles import Box, Profile
+
+CHANCE = 3.0  # times the power that paint alone would give a broad shape: only the excess is wood
+PLACES = np.linspace(-0.2, 1.2, 71)  # across a member, in widths
+
+
+def pooled(groups: Sequence[Box], scales: Sequence[float] | None = None) -> list[Box]:
+    """Draw each group's heights together, and the groups towards each other, as far as noise explains their scatter.
+
+    Groups are compared relative to their `scales`. The real scatter is estimated from all of them.
+    """
+    if not groups:
+        return []
+    heights = np.array([[step.height for step in group] for group in groups])
+    means, errors, real = _shrunk(heights, np.array([[step.variance for step in group] for group in groups]))
+    if len(groups[0]) == 2:  # a bar is as thick at one edge as at the other; what differs is drift
+        real = np.zeros_like(real)
+    scale = np.maximum(scales or np.ones(len(groups)), 1e-3)
+    usual, _, own = _shrunk((means / scale)[None], (errors / scale**2)[None])
+    drawn = (usual * scale + own[0] * (means - usual * scale))[:, None]
+    return [
+        tuple(replace(step, height=height) for step, height in zip(group, new, strict=True))
+        for group, new in zip(groups, drawn + real * (heights - drawn), strict=True)
+    ]
+
+
+def _shrunk(values: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For rows of values: their means, those means' variances, and how much of each deviation is real."""
+    count = values.shape[1]
+    scatter = np.mean((values - values.mean(axis=1, keepdims=True)) ** 2) * count / max(count - 1, 1)
+    real = max(scatter - variances.mean(), 0.1 * np.median(variances))
+    weights = 1 / (variances + real)
+    return np.average(values, axis=1, weights=weights), 1 / weights.sum(axis=1), real * weights
+
+
+def shared_shapes(
+    profiles: Sequence[Profile],
+    boxes: Sequence[Sequence[Box]],
+    cores: Sequence[np.ndarray | float] | None = None,
+) -> list[np.ndarray]:
+    """Of the broad shape that its boxes leave of each profile, what is not paint: that of all, then its own."""
+    if not profiles:
+        return []
+    shapes = [
+        profile.broad(profile.of(own) * core, own[0])
+        for profile, own, core in zip(profiles, boxes, cores or [1.0] * len(boxes), strict=True)
+    ]
+    places = [profile.strip.v / profile.strip.frame.width for profile in profiles]
+    errors = np.array([np.mean(shape[1:] ** 2, axis=1).sum() + 1e-14 for shape in shapes])
+    alike = np.array(
+        [np.interp(PLACES, place, shape[0]) for place, shape in zip(places, shapes, strict=True)]
+    )
+    common = np.average(alike, axis=0, weights=1 / (errors + np.median(errors)))
+    scatter = np.mean((alike - common) ** 2) if len(shapes) > 2 else 0
+    common = _kept((common + common[::-1]) / 2, max(np.median(errors), scatter) / len(shapes))
+    usual = [
+        np.interp(place, PLACES, common) * (shape[0] != 0)
+        for place, shape in zip(places, shapes, strict=True)
+    ]
+    if cores:  # a crossing is too short for its paint to average out
+        return usual
+    own = [(shape[0] + shape[0][::-1]) / 2 * (shape[0] != 0) for shape in shapes]  # what is lopsided is paint
+    return [mean + _kept(shape - mean, error) for mean, shape, error in zip(usual, own, errors, strict=True)]
+
+
+def _kept(shape: np.ndarray, error: float) -> np.ndarray:
+    return shape * max(0, 1 - CHANCE * error / (np.mean(shape**2) + 1e-18))

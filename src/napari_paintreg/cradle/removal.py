@@ -1,0 +1,172 @@
+"""Remove a cradle's shadow and grain. The pictures that come of it are computed when they are read."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+import numpy as np
+
+from napari_paintreg.cradle import blocks
+from napari_paintreg.cradle.detection import detect_members
+from napari_paintreg.cradle.film import Film
+from napari_paintreg.cradle.fitting import fit_shadow
+from napari_paintreg.cradle.mask import cradle_mask, on_grids
+from napari_paintreg.cradle.members import Cradle
+from napari_paintreg.cradle.shadow import Shadow
+from napari_paintreg.cradle.sheets import Grain, member_grain
+from napari_paintreg.images.channels import as_type, for_opencv, holds_data, may_lack_data, to_grey
+from napari_paintreg.images.image import Image, as_image
+from napari_paintreg.images.pixels import Computed, Pixels, Window
+from napari_paintreg.images.pyramid import reduced
+from napari_paintreg.progress import Progress, in_parallel, part, silent
+
+
+class GrainMethod(StrEnum):
+    FIBRE = "fibre"
+    BAYES = "bayes"
+    BOTH = "both"
+    NONE = "none"
+
+
+@dataclass(frozen=True, eq=False)
+class Removal:
+    """A fitted shadow, and the grain found so far. `step` reduces a picture that many times, a power of 2."""
+
+    shadow: Shadow
+    method: GrainMethod = GrainMethod.NONE
+    seed: int = 0
+    fibres: Mapping[int, Grain] = field(default_factory=dict)
+    learnt: np.ndarray | None = None
+
+    @property
+    def cradle(self) -> Cradle:
+        return self.shadow.cradle
+
+    @property
+    def xray(self) -> Image:
+        return self.shadow.film.image
+
+    def named(self, name: str) -> "Removal":
+        """The same, to be saved under another name."""
+        film = copy(self.shadow.film)
+        film.image = replace(film.image, name=name)
+        return replace(self, shadow=replace(self.shadow, film=film))
+
+    def _wood(
+        self, x: np.ndarray, y: np.ndarray, window: Window, step: int, plain: bool = False
+    ) -> np.ndarray:
+        """`plain` leaves out strengths and the brush."""
+        grain = (
+            np.zeros((y.size, x.size), np.float32)
+            if self.learnt is None
+            else reduced(self.learnt, step)[window].astype("f4")
+        )
+        for number, near, u, v in self.shadow.near(x, y) if self.fibres else ():
+            if number in self.fibres:
+                grain[near] += self.fibres[number].at(u, v)
+        return self.shadow.of_members(x, y) + grain if plain else self.shadow.wood(x, y, grain)
+
+    def depth(self, step: int = 1) -> Computed:
+        """The X-ray on the scale on which wood adds, less all that is fitted so far."""
+        film, level = self.shadow.film, self.xray.grey.level(step.bit_length() - 1)
+
+        def compute(window: Window, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+            return self.shadow.tone.depth(film.unit(level[window])) - self._wood(
+                x, y, window, step, plain=True
+            )
+
+        return on_grids(film.shape, step, np.float32, compute)
+
+    def result(self, step: int = 1) -> Computed:
+        """The grey X-ray without the cradle, in its own type. Where nothing is removed it is the original."""
+        film, tone, level = self.shadow.film, self.shadow.tone, self.xray.pyramid.level(step.bit_length() - 1)
+
+        def compute(window: Window, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+            block = level[window]
+            grey, wood = to_grey(block), self._wood(x, y, window, step)
+            changed = (wood != 0) & (not may_lack_data(block) or holds_data(block))
+            if not changed.any():
+                return grey
+            bare = tone.grey(tone.depth(film.unit(for_opencv(grey))) - wood)
+            return np.where(
+                changed, as_type(bare * np.float32(film.span) + np.float32(film.black), grey.dtype), grey
+            )
+
+        return on_grids(film.shape, step, level.dtype, compute)
+
+    def removed(self, step: int = 1, result: Pixels | None = None) -> Computed:
+        """The original minus the result, as float32. Pass the result if it is at hand."""
+        level, bare = (
+            self.xray.pyramid.level(step.bit_length() - 1),
+            self.result(step) if result is None else result,
+        )
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            before, after = (
+                for_opencv(picture).astype(np.float32)
+                for picture in (to_grey(level[rows, columns]), bare[rows, columns])
+            )
+            return before - after
+
+        return Computed(bare.shape, np.float32, read)
+
+    def mask(self, step: int = 1) -> Computed:
+        """0 on the panel, 1 on vertical members, 2 on horizontal ones, 3 on crossings and 4 where protected."""
+        return cradle_mask(self.cradle, self.xray.shape, step)
+
+
+def remove_shadow(xray: Image | np.ndarray, cradle: Cradle, progress: Progress = silent) -> Removal:
+    film = Film(as_image(xray, "X-ray"), cradle.inverted, part(progress, 0, 0.1))
+    return Removal(fit_shadow(film, cradle, part(progress, 0.1, 1)))
+
+
+def remove_grain(
+    removal: Removal,
+    method: GrainMethod | str = GrainMethod.FIBRE,
+    *,
+    seed: int = 0,
+    window: Window | None = None,
+    progress: Progress = silent,
+) -> Removal:
+    """The same shadow with the grain found anew, in the whole X-ray or at least in a window of it."""
+    shadow, method = removal.shadow, GrainMethod(method)
+    removal = Removal(shadow, method, seed)
+    split = {GrainMethod.FIBRE: 1, GrainMethod.BOTH: 0.15}.get(method, 0)
+    if method in (GrainMethod.FIBRE, GrainMethod.BOTH):
+        depths = {bar.frame.pixel: removal.depth(bar.frame.pixel) for bar in shadow.bars}
+
+        def fibre(number: int) -> Grain | None:
+            return member_grain(shadow, number, depths[shadow.bars[number].frame.pixel], window)
+
+        found = in_parallel(fibre, range(len(shadow.bars)), part(progress, 0, split), "Following the fibres")
+        removal = replace(removal, fibres={number: grain for number, grain in enumerate(found) if grain})
+    if method in (GrainMethod.BAYES, GrainMethod.BOTH) and shadow.bars:
+        from napari_paintreg.cradle.learning import learnt_grain
+        from napari_paintreg.cradle.mca import separate_texture
+
+        chosen = [
+            corner
+            for corner in blocks.corners(shadow.film.shape, window)
+            if any(shadow.near(*blocks.grid_of(corner)))
+        ]
+        texture = separate_texture(removal.depth(), chosen, part(progress, split, 0.75))
+        removal = replace(
+            removal, learnt=learnt_grain(shadow, texture, chosen, seed, part(progress, 0.75, 1))
+        )
+    return removal
+
+
+def remove_cradle(
+    xray: Image | np.ndarray,
+    cradle: Cradle | None = None,
+    *,
+    grain: GrainMethod | str = GrainMethod.FIBRE,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Removal:
+    """All stages: find the members unless `cradle` gives them, then remove their shadow and their grain."""
+    xray = as_image(xray, "X-ray")
+    cradle = detect_members(xray, progress=part(progress, 0, 0.15)) if cradle is None else cradle
+    removal = remove_shadow(xray, cradle, part(progress, 0.15, 0.4))
+    return remove_grain(removal, grain, seed=seed, progress=part(progress, 0.4, 1))

@@ -1,0 +1,121 @@
+"""The Cradle panel in a real window."""
+
+import numpy as np
+import tifffile
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+
+from napari_paintreg import write_image
+from napari_paintreg.cli import main
+from napari_paintreg.widgets import controls
+from napari_paintreg.widgets.coordinates import look_at
+from napari_paintreg.widgets.internals import canvas_of
+from tests.window import Mouse, finish, pick, press, settle
+
+
+def detected(window, image):
+    viewer, panels = window([image])
+    panel = panels["Cradle"]
+    panel.parentWidget().raise_()
+    settle()
+    press(panel.detect_button)
+    finish(panel.jobs)
+    return viewer, panel, Mouse(viewer, canvas_of(viewer), viewer.layers[image.name])
+
+
+def on_first_member(panel, y):
+    return np.array([panel.work.cradle.members[0].outline[:, 0].mean(), y])
+
+
+def test_detect_correct_remove_and_export(window, sample, tmp_path, monkeypatch):
+    xray, truth = sample.xray.image, sample.bare_xray.pixels.astype(float)
+    viewer, panel, mouse = detected(window, xray)
+    assert panel.note.text() == "4 vertical and 3 horizontal members."
+    press(panel.shadow_button)
+    finish(panel.jobs)
+    result = viewer.layers["sample X-ray without cradle"]
+
+    def error(point):
+        near = np.s_[int(point[1]) - 5 : int(point[1]) + 5, int(point[0]) - 9 : int(point[0]) + 9]
+        return (result.data[0][near] - truth[near]).mean() / 65535
+
+    spot, nail = on_first_member(panel, 40), on_first_member(panel, 290)
+    assert abs(error(spot)) < 0.025
+
+    # Deleting a member brings its shadow back, a new detection respects that, and drawing it removes it again.
+    outline = panel.work.cradle.members[0].outline
+    press(panel.tools["Move"])
+    mouse.click(spot)
+    QTest.keyClick(mouse.canvas, Qt.Key_Delete)
+    finish(panel.jobs)
+    assert error(spot) > 0.1
+    press(panel.detect_button)
+    finish(panel.jobs)
+    assert panel.note.text().startswith("3 vertical") and "kept" in panel.jobs.note.text()
+    press(panel.tools["Add"])
+    mouse.drag((outline[[0, 1], 0].mean() + 2, -3), (90, 300), (outline[[2, 3], 0].mean(), xray.shape[0] + 3))
+    finish(panel.jobs)
+    assert panel.note.text().startswith("4 vertical") and abs(error(spot)) < 0.025
+
+    # A protected spot keeps its pixels, until that is undone.
+    press(panel.tools["Protect"])
+    mouse.drag(nail - (8, 0), nail, nail + (8, 0))
+    finish(panel.jobs)
+    x, y = nail.astype(int)
+    assert result.data[0][y, x] == xray.pixels[y, x]
+    press(panel.undo_button)
+    finish(panel.jobs)
+    assert result.data[0][y, x] < xray.pixels[y, x] and panel.editor.brush.data[y, x] == 1
+    mouse.drag(nail - (8, 0), nail, nail + (8, 0))
+    finish(panel.jobs)
+
+    pick(panel.strength.member, "vertical 1")
+    pick(panel.strength.segment, "stretch 1")
+    panel.strength.slider.setValue(0)
+    finish(panel.jobs)
+    assert error(spot) > 0.1 and abs(error(on_first_member(panel, 820))) < 0.03
+    press(panel.grain_buttons[1])
+    finish(panel.jobs)
+    QTest.keyClick(mouse.canvas, Qt.Key_Y)
+    assert not result.visible
+
+    # The export is what was shown, and the command makes the same from the saved masks.
+    monkeypatch.setattr(controls, "ask_folder", lambda *_: tmp_path / "panel")
+    monkeypatch.setattr(controls, "ask_file", lambda *_: tmp_path / "masks.json")
+    for button in (panel.export_button, panel.save_button):
+        press(button)
+        finish(panel.jobs)
+    exported = tifffile.imread(tmp_path / "panel/sample X-ray.tif")
+    assert np.abs(exported.astype(int) - result.data[0][:, :]).max() <= 1
+    write_image(tmp_path / "xray.tif", xray)
+    assert (
+        main(
+            [
+                "decradle",
+                str(tmp_path / "xray.tif"),
+                "--masks",
+                str(tmp_path / "masks.json"),
+                "--out",
+                str(tmp_path / "cli"),
+            ]
+        )
+        == 0
+    )
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "cli/xray.tif"), exported)
+
+
+def test_a_trial_on_the_visible_area_other_views_and_a_deleted_layer(window, sample):
+    viewer, panel, mouse = detected(window, sample.xray.image)
+    look_at(viewer, mouse.layer, on_first_member(panel, 40), 10)
+    settle()
+    press(panel.grain_buttons[0])
+    finish(panel.jobs)
+    assert list(panel.work.removal.fibres) == [0] and not panel.work.whole
+    for view in ("removed", "texture", "cartoon"):
+        pick(panel.view, view)
+        finish(panel.jobs)
+        assert viewer.layers[f"sample X-ray {view}"].visible
+    press(panel.grain_buttons[1])
+    viewer.layers.remove(mouse.layer)
+    finish(panel.jobs)
+    assert not len(viewer.layers) and not panel.export_button.isEnabled()
