@@ -20,6 +20,7 @@ DIVERGENCE = 0.04  # px per px between a member's edges
 STEADY = 0.44  # mean vote of a member's weaker edge, between crossings
 HINTED = 0.24  # the same before the crossings are known
 UNEVEN = 3.0  # ratio between the heights of a member's edges, or of two members: more is something else
+RIM = 3.5  # px of the overview by which the panel is larger than the part that can be measured
 SLIMMEST = 0.15  # of the widest member
 
 
@@ -185,10 +186,14 @@ def _outline(bar: _Bar, usable: np.ndarray) -> np.ndarray:
     along = np.arange(length)
     middle = np.clip((bar.start + bar.stop) / 2 + slope * (along - length / 2), 0, side - 1).astype(int)
     on_panel = np.flatnonzero(usable[along, middle])
-    ends = np.array([on_panel[0] - 0.5, on_panel[-1] + 0.5] if len(on_panel) > 1 else [-0.5, length - 0.5])
+    ends = np.array(
+        [max(on_panel[0] - RIM, -0.5), min(on_panel[-1] + RIM, length - 0.5)]
+        if len(on_panel) > 1
+        else [-0.5, length - 0.5]
+    )
     sides = []
     for edge, place, outward in ((bar.rise, bar.start, -1), (bar.fall, bar.stop, 1)):
-        beyond = 0 if edge else outward * (abs(slope) * length / 2 + 2)  # so that no wedge is left
+        beyond = 0 if edge else outward * (abs(slope) * length / 2 + RIM)  # so that no wedge is left
         sides.append(
             np.column_stack(
                 [ends, place + beyond + (edge.slope if edge else slope) * (ends - (length - 1) / 2)]

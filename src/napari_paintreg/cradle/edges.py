@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 STRETCHES = 64  # the length is cut into this many, each of which votes
 STEEPEST = 0.1  # px across per px along: a little over 5 degrees
@@ -11,6 +12,7 @@ SHARP = 2.0  # px: the scale at which an edge must show as an edge
 BROAD_SHARE = (
     1 / 130
 )  # of the picture's side: over this it must still be a step, which grain and splits are not
+LINE = 17  # px: a median this wide keeps a step, and takes out a split, whose sides are no edges
 PLAIN = 5.0  # times the usual response around it: a step this high gets three quarters of a vote
 QUIET = 0.3  # of the median activity: paint quieter than this gains no more weight
 FAINTEST_VOTE = 0.12  # mean of votes between -1 and 1; chance gives about 0.04
@@ -34,7 +36,8 @@ def find_edges(picture: np.ndarray, usable: np.ndarray) -> list[Edge]:
     broad = max(6, round(BROAD_SHARE * max(picture.shape)))
     seen = cv2.resize(usable.astype(np.float32), (width, count), interpolation=cv2.INTER_AREA) > 0.99
     seen = cv2.erode(seen.astype(np.uint8), np.ones((1, broad + 1), np.uint8)).astype(np.float32)
-    near, far = _step(stretches, 0, 2 * SHARP) * seen, _step(stretches, SHARP, broad) * seen
+    without_lines = ndimage.median_filter(stretches, (1, LINE), mode="nearest")
+    near, far = _step(stretches, 0, 2 * SHARP) * seen, _step(without_lines, SHARP, broad) * seen
     both = np.sign(far) * np.minimum(2 * np.abs(near), np.abs(far)) * (near * far > 0)
 
     def as_votes(response: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -13,13 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from napari_paintreg.cradle.frame import Frame
+from napari_paintreg.cradle.splits import ROWS, find_splits, finer_than
 
-ROWS = 4  # px along the member that are averaged: grain changes far more slowly
 PATCH = (192, 96)  # rows (of ROWS px) and columns
 WEDGE = 0.12  # px across per px along: fibres lie within 7 degrees of the member
 BROADEST = 0.045  # of the width: anything broader is the shadow's business
 PANEL = 0.7  # widths on each side where the panel's own grain is sampled
-SPLIT = 6.0  # standard deviations of the grain: a narrow line beyond this is a split or a crack, and stays
 SHARED = 0.7  # weight of the whole member's spectrum against a patch's own, which follows bending fibres
 CHANCE = 2.5  # times the power of the paint: only the excess is grain
 ROUNDS = 2  # of filling in what crossings and splits hide
@@ -47,8 +46,11 @@ def fibre_grain(sheet: Sheet) -> np.ndarray:
     if len(columns) < 8 or len(sheet.u) < 8:
         return grain
     body = np.s_[:, columns[0] : columns[-1] + 1]
-    usable = sheet.on_member[body] & ~_splits(sheet.depth[body], sheet.on_member[body], sigma)
-    fine, beside = _fine(sheet.depth[body], usable, sigma), _fine(sheet.depth, sheet.on_panel, sigma)
+    usable = sheet.on_member[body] & ~find_splits(sheet.depth[body], sheet.on_member[body])
+    fine, beside = (
+        finer_than(sheet.depth[body], usable, sigma),
+        finer_than(sheet.depth, sheet.on_panel, sigma),
+    )
     panel = _panel_grain(beside, sheet.on_panel)
     crossed = sheet.crossed[body]
     left = _left_in_slots(fine, usable, crossed, beside, sheet.on_panel)
@@ -74,23 +76,6 @@ def _filtered(fine: np.ndarray, usable: np.ndarray, panel: np.ndarray) -> np.nda
             fft.irfft2(fft.rfft2(_patches(np.where(usable, fine, found))) * gain, PATCH), fine.shape
         )
     return found
-
-
-def _fine(depth: np.ndarray, usable: np.ndarray, sigma: float) -> np.ndarray:
-    """What is finer than `sigma` across the member, from usable pixels alone."""
-    weights = usable.astype(np.float32)
-    total, weight = (
-        cv2.GaussianBlur(values, (0, 0), sigma, sigmaY=0.01) for values in (depth * weights, weights)
-    )
-    return (depth - total / (weight + 1e-6)) * weights
-
-
-def _splits(depth: np.ndarray, usable: np.ndarray, sigma: float) -> np.ndarray:
-    lines = np.abs(cv2.blur(_fine(depth, usable, min(sigma, 5)), (1, 7)))
-    if not usable.any():
-        return usable
-    plain = lines > SPLIT * 1.48 * np.median(lines[usable][::5])
-    return cv2.dilate(plain.astype(np.uint8), np.ones((7, 5), np.uint8)) > 0
 
 
 def _left_in_slots(

@@ -20,6 +20,7 @@ from napari_paintreg.progress import Progress, in_parallel, part, silent
 
 FAINTEST = 1e-3  # of the grey range: under this there is no member, and no shape to speak of
 EDGE_SEARCH = 0.3  # zones from a followed edge within which its step lies
+GAP_BREADTH = 3.0  # a gap beside a sliding member is this much broader than an edge
 SLOT_SEARCH = 1.3  # and within which the end of a slot does
 
 
@@ -97,9 +98,8 @@ def _add_slots(bars: Sequence[Bar], depths: Sequence[np.ndarray], progress: Prog
     Each crossing is measured across both members, so it does not matter which of them that is.
     """
     profiles: dict[tuple[int, int], Profile] = {}
-    pairs = list(
-        product(*([n for n, bar in enumerate(bars) if bar.frame.direction is way] for way in Direction))
-    )
+    upright, lying = ([n for n, bar in enumerate(bars) if bar.frame.direction is way] for way in Direction)
+    pairs = list(product(upright, lying))
     for done, pair in enumerate(pairs):
         progress(0.3 * done / len(pairs), "Fitting the crossings")
         both = {
@@ -126,7 +126,7 @@ def _add_slots(bars: Sequence[Bar], depths: Sequence[np.ndarray], progress: Prog
                 np.arange(len(outline)), [step.place for step in box], [step.height for step in box]
             )
             detail = shape + profile.detail(outline * level + shape, [box])
-            lines = Drift.lines(profile.strip, profile.depth - outline * level - detail)
+            lines = Drift.lines(profile.strip, profile.depth - outline * level - detail, GAP_BREADTH)
             bars[own].slots[other] = Slot(profile.strip, outline, level, (detail + lines).astype(np.float32))
 
 

@@ -32,7 +32,8 @@ class Frame:
         length = shape[member.direction is Direction.HORIZONTAL]
         sides = member.sides()
         ends = np.array([side[[0, -1], 0] for side in sides])
-        along = np.linspace(*np.clip([ends.min(), ends.max()], [0, 1], [length - 2, length - 1]), KNOTS)
+        first = min(max(ends.min(), 0), length - 2)
+        along = np.linspace(first, max(min(ends.max(), length - 1), first + 1), KNOTS)
         edges = np.array([_continued(side, along) for side in sides])
         edges[1] = np.maximum(edges[1], edges[0] + 2)
         near = 2 + 0.002 * length  # px from the border within which an end is taken to be the picture's

@@ -14,6 +14,7 @@ from napari_paintreg.cradle.mask import marks_on
 from napari_paintreg.cradle.members import Direction
 from napari_paintreg.cradle.paint import Mark
 from napari_paintreg.cradle.shadow import Shadow
+from napari_paintreg.cradle.splits import ROWS, find_splits
 from napari_paintreg.progress import Progress, in_parallel, part
 
 SAMPLES = 5000  # feature vectors of the panel, and of each member
@@ -41,6 +42,13 @@ def _pieces(shadow: Shadow, x: np.ndarray, y: np.ndarray) -> Iterator[tuple[Piec
                 yield (number, at_crossing), own
 
 
+def _splits(block: np.ndarray, on_members: np.ndarray, direction: Direction) -> np.ndarray:
+    if direction is Direction.HORIZONTAL:
+        return _splits(block.T, on_members.T, Direction.VERTICAL).T
+    rows = block.reshape(-1, ROWS, blocks.SIDE).mean(axis=1)
+    return find_splits(rows, on_members[::ROWS]).repeat(ROWS, axis=0)
+
+
 def learnt_grain(
     shadow: Shadow, texture: np.ndarray, chosen: Sequence[blocks.Corner], seed: int, progress: Progress
 ) -> np.ndarray:
@@ -58,10 +66,8 @@ def learnt_grain(
         np.array([measure(samples[way], axis=0) for way in directions]) for measure in (np.mean, np.std)
     )
     spreads += 1e-12
-    panel, cradled = (
-        [(samples[key] - mean) / spread for key, mean, spread in zip(keys, means, spreads, strict=True)]
-        for keys in (directions, pieces)
-    )
+    panel = [(samples[way] - means[chain]) / spreads[chain] for chain, way in enumerate(directions)]
+    cradled = [(samples[piece] - means[chain]) / spreads[chain] for chain, piece in enumerate(pieces)]
     # The offset is a constant in each band, which no shearlet passes.
     matrices = learn_separation(panel, cradled, rng=seed, progress=part(progress, 0.4, 0.7)).matrix
     matrices = matrices * spreads[:, :, None] / spreads[:, None]
@@ -71,13 +77,16 @@ def learnt_grain(
         return shearlets.response(matrices[pieces.index(piece)], bands[directions[pieces.index(piece)]])
 
     def grain(corner: blocks.Corner) -> np.ndarray:
-        spectrum, total = (
-            fft.rfft2(blocks.block_at(texture, corner)),
-            np.zeros((blocks.SIDE,) * 2, np.float32),
-        )
-        for piece, cover in _pieces(shadow, *blocks.grid_of(corner)):
-            if piece in pieces:
-                total += cover * fft.irfft2(spectrum * response(piece))
+        block, total = blocks.block_at(texture, corner), np.zeros((blocks.SIDE,) * 2, np.float32)
+        covers = {
+            piece: cover for piece, cover in _pieces(shadow, *blocks.grid_of(corner)) if piece in pieces
+        }
+        for way in Direction:
+            if own := [piece for piece in covers if shadow.bars[piece[0]].frame.direction is way]:
+                spectrum = fft.rfft2(
+                    block * ~_splits(block, np.sum([covers[piece] for piece in own], axis=0) > 0.5, way)
+                )
+                total += sum(covers[piece] * fft.irfft2(spectrum * response(piece)) for piece in own)
         return total
 
     return blocks.blended(grain, chosen, texture.shape, part(progress, 0.7, 1), "Removing the grain")

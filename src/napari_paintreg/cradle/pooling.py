@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_paintreg.cradle.profiles import Box, Profile
 
-CHANCE = 3.0  # times the power that paint alone would give a broad shape: only the excess is wood
+CHANCE = 2.0  # times the power that paint alone would give a broad shape: only the excess is wood
 PLACES = np.linspace(-0.2, 1.2, 71)  # across a member, in widths
 
 
@@ -34,8 +34,11 @@ def pooled(groups: Sequence[Box], scales: Sequence[float] | None = None) -> list
 def _shrunk(values: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For rows of values: their means, those means' variances, and how much of each deviation is real."""
     count = values.shape[1]
-    scatter = np.mean((values - values.mean(axis=1, keepdims=True)) ** 2) * count / max(count - 1, 1)
-    real = max(scatter - variances.mean(), 0.1 * np.median(variances))
+    squares = (values - np.median(values, axis=1, keepdims=True)) ** 2
+    scatter = min(squares.mean(), 3 * np.median(squares)) * count / max(count - 1, 1)
+    real = max(scatter - np.median(variances), 0.1 * np.median(variances))
+    if count > 2:  # a value far from its fellows was misled by the paint
+        variances = np.maximum(variances, squares / 4 - real)
     weights = 1 / (variances + real)
     return np.average(values, axis=1, weights=weights), 1 / weights.sum(axis=1), real * weights
 

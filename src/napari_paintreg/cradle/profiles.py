@@ -13,6 +13,7 @@ from scipy import ndimage, special
 
 from napari_paintreg.cradle.strips import Strip
 
+ALIKE = 2  # independent stretches of paint along one width
 GROUPS = 12  # of stretches, whose disagreement measures what is paint
 SIGNIFICANT = 2.5  # standard errors below which a feature of the profile is paint
 BROAD = 1 / 30  # of the width: narrower features inside a member are grain or splits, not its shape
@@ -66,7 +67,7 @@ class Profile:
             self._step(side, self._sharpest(side, sign, edge, search))
             for side, edge in enumerate(self._edges)
         ]
-        for side in np.flatnonzero(np.logical_not(self.strip.seen)):
+        for side in np.flatnonzero(np.logical_not(self.strip.seen)).tolist():
             steps[side] = replace(steps[1 - side], side=side, place=self._edges[side], blur=0.5)
         return steps[0], steps[1]
 
@@ -141,7 +142,7 @@ class Profile:
         for first, second in boxes:
             height = np.interp(self._columns, [first.place, second.place], [first.height, second.height])
             total += height * first.inside(self._columns) * second.inside(self._columns)
-        return total
+        return total * self._fading(boxes[0]) if boxes else total
 
     def _left_over(self, model: np.ndarray) -> np.ndarray:
         """The mean less a model in the first row, and the groups' errors below it."""
@@ -170,7 +171,11 @@ class Profile:
             bands = [bands[self.strip.seen.index(True)]] * 2
         first, second = (rows[:, band].mean(axis=1, keepdims=True) for band in bands)
         share = np.interp(self._columns, self._edges + (-self._zone, self._zone), [0, 1])
-        return (rows - first - (second - first) * share) * self._fading(outer)
+        # Paint is alike over about half a width, so a short, wide member has fewer independent groups.
+        length = self.strip.free.any(axis=1).sum() * self.strip.stretch / self.strip.frame.width
+        rows = rows - first - (second - first) * share
+        rows[1:] *= np.sqrt(max(1, GROUPS / (ALIKE * length + 1)))
+        return rows * self._fading(outer)
 
     def detail(self, model: np.ndarray, boxes: Sequence[Box]) -> np.ndarray:
         """What the groups agree on beyond `model` near the steps, scale by scale: bevels, halos and gaps."""

@@ -128,11 +128,12 @@ class Shadow:
 
 def _crossing(one: Slot, other: Slot, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The level measured at each side of a crossing counts most near that side, as in equation 6."""
-    outlines, levels, details, distances = [], [], [], []
-    for slot in (one, other):
+
+    def across(slot: Slot) -> list[np.ndarray]:
         u, v = slot.strip.frame.inward(x, y)
-        for found, table in ((outlines, slot.outline), (levels, slot.level), (details, slot.detail)):
-            found.append(slot.strip.at(table, u, v))
-        distances.append(np.maximum(np.minimum(v, slot.strip.frame.width - v), 0) + 1)
+        distance = np.maximum(np.minimum(v, slot.strip.frame.width - v), 0) + 1
+        return [*(slot.strip.at(table, u, v) for table in (slot.outline, slot.level, slot.detail)), distance]
+
+    outlines, levels, details, distances = zip(across(one), across(other), strict=True)
     level = (levels[0] * distances[1] + levels[1] * distances[0]) / (distances[0] + distances[1])
     return outlines[0] * (outlines[1] * level + details[1]) + outlines[1] * details[0]

@@ -9,9 +9,10 @@ from napari_paintreg.cradle import fibre
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.paint import Mark
 from napari_paintreg.cradle.shadow import Shadow
+from napari_paintreg.cradle.splits import ROWS
 from napari_paintreg.images.pixels import Pixels, Window
 
-LEAD = fibre.PATCH[0] * fibre.ROWS  # px beyond a part of the X-ray that still bear on the grain in it
+LEAD = fibre.PATCH[0] * ROWS  # px beyond a part of the X-ray that still bear on the grain in it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +39,14 @@ def member_grain(shadow: Shadow, number: int, depth: Pixels, window: Window | No
         if stop[1] < frame.edges.min() or stop[0] > frame.edges.max():
             return None
         first, last = max(first, start[0] - LEAD * pixel), min(last, start[1] + LEAD * pixel)
-    count = -(-int((last - first) / pixel + 1) // fibre.ROWS)
+    count = -(-int((last - first) / pixel + 1) // ROWS)
     if count < 2:
         return None
-    every_u = ((first // pixel + 0.5 + np.arange(count * fibre.ROWS)) * pixel - 0.5).astype(np.float32)
+    every_u = ((first // pixel + 0.5 + np.arange(count * ROWS)) * pixel - 0.5).astype(np.float32)
     own = round(-bar.strip.v[0] / pixel)
     margin = max(own, round(min(fibre.PANEL * frame.width / pixel, 2 * fibre.PATCH[1])))
     v = (np.arange(-margin, len(bar.strip.v) - 2 * own + margin) * pixel).astype(np.float32)
-    u = every_u.reshape(-1, fibre.ROWS).mean(axis=1)
+    u = every_u.reshape(-1, ROWS).mean(axis=1)
     values = cv2.resize(frame.straightened(depth, every_u, v), (len(v), len(u)), interpolation=cv2.INTER_AREA)
 
     x, y = frame.outward(u[:, None], v[None])
@@ -61,4 +62,4 @@ def member_grain(shadow: Shadow, number: int, depth: Pixels, window: Window | No
     on_member = usable & frame.covers(x, y)
     table = fibre.fibre_grain(fibre.Sheet(frame, u, v, values, on_member, on_panel, crossed))
     table = table[:, margin - own :][:, : len(bar.strip.v)] * bar.cover.clip(0, 1).astype(np.float32)
-    return Grain(frame, (u[0], fibre.ROWS * pixel, bar.strip.v[0]), table)
+    return Grain(frame, (u[0], ROWS * pixel, bar.strip.v[0]), table)

@@ -116,17 +116,18 @@ def follow_edges(strip: Strip) -> Frame:
         cv2.GaussianBlur(strip.grey, (0, 0), max(1, frame.zone / pixel / 16), sigmaY=0.01), axis=1
     )
     edges = frame.edges.copy()
-    for side in np.flatnonzero(strip.seen):
-        near = strip.beside(side, -frame.zone, frame.zone)
+    for side in np.flatnonzero(strip.seen).tolist():
+        near = strip.beside(side, -2 * frame.zone, 2 * frame.zone)
         offsets = strip.v[near] - side * frame.width
         rise = slope[:, near] * (1 - 2 * side)
         weights = (strip.trust * strip.free)[:, near].mean(axis=1)
         if weights.sum() < 1e-6:
             continue
         shift = _best_line(rise * weights[:, None], strip.u, offsets, frame.zone)
+        shift += _jumps(_shifted(rise, shift / pixel), weights, offsets, strip)
         for _ in range(2):
             shift += _bend(_shifted(rise, shift / pixel), weights, offsets, strip, frame.zone)
-        edges[side] += np.interp(frame.along, strip.u, shift.clip(-frame.zone, frame.zone))
+        edges[side] += np.interp(frame.along, strip.u, shift.clip(-2 * frame.zone, 2 * frame.zone))
     return replace(frame, edges=edges, width=float(np.mean(edges[1] - edges[0])))
 
 
@@ -146,6 +147,22 @@ def _best_line(rise: np.ndarray, u: np.ndarray, offsets: np.ndarray, zone: float
     sums *= np.abs(offsets) < 0.8 * zone
     tilt, column = np.unravel_index(sums.argmax(), sums.shape)
     return offsets[column] + tilts[tilt] * ramp if sums.max() > 0 else np.zeros(len(u))
+
+
+def _jumps(rise: np.ndarray, weights: np.ndarray, offsets: np.ndarray, strip: Strip) -> np.ndarray:
+    """Per stretch, the offset of an edge that has plainly left its line, as parallax makes it at a plate's seam."""
+    length = max(3, round(strip.frame.width / strip.stretch / 2)) | 1
+    seen = weights > 0
+    local = cv2.blur(rise * seen[:, None], (1, length)) / (
+        cv2.blur(seen[:, None].astype(np.float32), (1, length)) + 1e-6
+    )
+    on_line = local[:, np.abs(offsets).argmin()]
+    usual, best = np.median(on_line[seen]), local.max(axis=1)
+    moved = (best > 0.8 * usual) & (on_line < 0.35 * best) & (best < 1.6 * usual)
+    found = ndimage.median_filter(
+        np.where(moved, offsets[local.argmax(axis=1)], 0)[seen], length, mode="nearest"
+    )
+    return np.interp(strip.u, strip.u[seen], found)
 
 
 def _bend(

@@ -25,7 +25,7 @@ from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.internals import kept_panel
 from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.layer_choices import LayerChoice
-from napari_paintreg.widgets.layers import image_of, show_only
+from napari_paintreg.widgets.layers import image_of, show_only, stack
 from napari_paintreg.widgets.mask_editor import MaskEditor
 from napari_paintreg.widgets.strength_control import StrengthControl
 
@@ -69,7 +69,7 @@ class CradlePanel(QWidget):
         for box, way in zip(self.counts, ("vertical", "horizontal"), strict=True):
             box.setToolTip(f"How many {way} members there are, if detection gets it wrong")
         self.inverted = controls.tick(
-            "Dark", "The members are darker than the panel, as on a positive", self._invert
+            "Dark members", "The members are darker than the panel, as on a positive", self._invert
         )
         self.detect_button = controls.button("Detect", "Find the members. Your edits are kept.", self._detect)
         self.tools = {
@@ -110,8 +110,8 @@ class CradlePanel(QWidget):
         tools = list(self.tools.values())
         self._steps = (
             controls.column(
-                controls.row("|", self.counts[0], "—", self.counts[1], self.inverted),
-                self.detect_button,
+                controls.row("Vertical", self.counts[0], "Horizontal", self.counts[1]),
+                controls.row(self.detect_button, self.inverted),
                 controls.row(*tools[:3], self.undo_button),
                 controls.row(*tools[3:]),
                 controls.row(self.save_button, self.load_button),
@@ -180,10 +180,12 @@ class CradlePanel(QWidget):
             self.view.setCurrentText(RESULT if self.view.currentText() == ORIGINAL else ORIGINAL)
             self._update()
 
-    def _run(self, work: Callable[[Progress], Any], done: Callable[[Any], object]) -> None:
+    def _run(
+        self, work: Callable[[Progress], Any], done: Callable[[Any], object], asked: bool = True
+    ) -> None:
         """A job whose result is dropped if its X-ray is no longer the chosen one."""
         xray = self._xray
-        self.jobs.run(work, lambda result: done(result) if xray is self._xray else None)
+        self.jobs.run(work, lambda result: done(result) if xray is self._xray else None, asked)
 
     def _detect(self) -> None:
         vertical, horizontal = (None if box.value() < 0 else box.value() for box in self.counts)
@@ -200,7 +202,7 @@ class CradlePanel(QWidget):
                 self.jobs.note.say(f"Your changes to {kept} of the members were kept.", controls.CAUTION)
             elif found.is_empty:
                 self.jobs.note.say(
-                    "No cradle was found. Tick Dark, give the counts, or draw members with Add.",
+                    "No cradle was found. Tick Dark members, give the counts, or draw members with Add.",
                     controls.CAUTION,
                 )
             self._use_shapes("select")
@@ -294,7 +296,7 @@ class CradlePanel(QWidget):
             self._layers()[1].take(made[1], made[0])
             self._stale = True
 
-        self._run(job, done)
+        self._run(job, done, asked=whole is not None)
 
     def _update(self) -> None:
         """Bring the layers and the controls up to date with the work, by a job if that takes time."""
@@ -309,8 +311,7 @@ class CradlePanel(QWidget):
                 self._remove(lambda _: removal, 0)
             else:
                 self._remove(work.removing(image_of(self._xray)), 0.7)
-        views.show(view)
-        editor.draw(self.show_mask.isChecked())
+        stack(self.viewer, self._xray, *views.show(view), *editor.draw(self.show_mask.isChecked()))
         return self._refresh()
 
     def _job_changed(self) -> None:

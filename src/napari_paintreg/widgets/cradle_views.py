@@ -65,9 +65,8 @@ class RemovalViews:
             self.layers[view].set(picture)
             self._made_from[view] = self._source(view, removal)
 
-    def show(self, view: str) -> None:
-        for name, layer in self.layers.items():
-            layer.show(name == view)
+    def show(self, view: str) -> list[ImageLayer | None]:
+        return [layer.show(name == view) for name, layer in self.layers.items()]
 
     def close(self) -> None:
         for layer in self.layers.values():

@@ -26,7 +26,7 @@ class JobBar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.note = controls.Note()
-        self._bar = QProgressBar(maximum=100, textVisible=False)
+        self._bar = QProgressBar(maximum=100)
         self._stop = stop = threading.Event()
         self.cancel_button = controls.button("Cancel", "Stop, and leave everything as it was", stop.set)
         self._running = controls.row(self._bar, self.cancel_button)
@@ -46,8 +46,13 @@ class JobBar(QWidget):
     def busy(self) -> bool:
         return self._job is not None
 
-    def run(self, work: Callable[[Progress], Result], done: Callable[[Result], object]) -> None:
-        """Call `work` on a thread, then `done` here, unless it fails or is cancelled."""
+    def run(
+        self, work: Callable[[Progress], Result], done: Callable[[Result], object], asked: bool = True
+    ) -> None:
+        """Call `work` on a thread, then `done` here, unless it fails or is cancelled.
+
+        A job that only follows from another, and was not `asked` for, leaves that one's note standing.
+        """
         if self.busy:
             return
         state, stop = self._state, self._stop
@@ -62,6 +67,8 @@ class JobBar(QWidget):
         pool = ThreadPoolExecutor(1)
         self._job = pool.submit(work, progress), done
         pool.shutdown(wait=False)
+        if asked:
+            self.note.say("")
         self._bar.setValue(0)
         self._running.show()
         self._timer.start()
@@ -74,12 +81,11 @@ class JobBar(QWidget):
             if time.monotonic() > self._next_paint:
                 self._next_paint = time.monotonic() + PAINT_SECONDS
                 self._bar.setValue(round(100 * self._state[0]))
-                self.note.say(f"{self._state[1]}…")
+                self._bar.setFormat(self._state[1])
             return
         self._job = None
         self._timer.stop()
         self._running.hide()
-        self.note.say("")
         try:
             done(future.result())
         except Cancelled:

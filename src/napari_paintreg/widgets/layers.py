@@ -151,6 +151,18 @@ def bring_to_top(viewer: Any, layer: Layer) -> None:
         viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
 
 
+def stack(viewer: Any, *layers: Layer | None) -> None:
+    """Have layers in the viewer, each above the one before, without taking the user's tool out of their hand."""
+    wanted = [layer for layer in layers if layer is not None]
+    if [layer for layer in viewer.layers if layer in wanted] != wanted:
+        active = viewer.layers.selection.active
+        mode = getattr(active, "mode", None)
+        for layer in wanted[1:]:
+            bring_to_top(viewer, layer)
+        if active in wanted:
+            viewer.layers.selection.active, active.mode = active, mode
+
+
 def discard(viewer: Any, layer: Layer | None) -> None:
     if layer is not None and layer in viewer.layers:
         viewer.layers.remove(layer)

@@ -10,7 +10,7 @@ from napari_paintreg.images.pixels import Computed, Pixels, load
 from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.progress import Progress
 from napari_paintreg.widgets.coordinates import Follower
-from napari_paintreg.widgets.layers import SMALLEST_LEVEL, bring_to_top, discard, image_of, make_layer
+from napari_paintreg.widgets.layers import SMALLEST_LEVEL, discard, image_of, make_layer
 
 HELD_PIXELS = 60_000_000  # up to this a picture is computed whole, so that panning costs nothing
 Picture = Callable[[int], Pixels]
@@ -57,12 +57,11 @@ class LiveLayer:
             setattr(layer, look, value)
         self._follower = Follower(layer, self._image)
 
-    def show(self, visible: bool) -> None:
-        if self.layer is not None:
-            if visible:
-                bring_to_top(self._viewer, self.layer)
-            if self.layer.visible != visible:
-                self.layer.visible = visible
+    def show(self, visible: bool) -> ImageLayer | None:
+        """Returns the layer if it is to be seen."""
+        if self.layer is not None and self.layer.visible != visible:
+            self.layer.visible = visible
+        return self.layer if visible else None
 
     def close(self) -> None:
         discard(self._viewer, self.layer)

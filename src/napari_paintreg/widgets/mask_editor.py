@@ -29,7 +29,7 @@ OPACITY = 0.3
 
 
 class MaskEditor:
-    """`edited` is called after the user has changed the shapes; `brushed` after a stroke is in the work."""
+    """Of `calls`, `reshaped` and `selected` follow the shapes, and `brushed` comes once a stroke is in the work."""
 
     def __init__(
         self,
@@ -67,8 +67,8 @@ class MaskEditor:
     def outlines(self) -> list[np.ndarray]:
         return outlines(self.shapes, self._xray)
 
-    def draw(self, visible: bool) -> None:
-        """Bring the layers up to date with the work."""
+    def draw(self, visible: bool) -> list[Any]:
+        """Bring the layers up to date with the work, and return those to be seen, from the lowest up."""
         cradle = self._work.cradle
         wanted, drawn = [member.outline for member in cradle.members], self.outlines()
         if len(wanted) != len(drawn) or not all(
@@ -76,15 +76,17 @@ class MaskEditor:
         ):
             self._drawing = True
             self.shapes.data = []
-            self.shapes.add_polygons([swapped(outline) for outline in wanted]) if wanted else None
+            if wanted:
+                self.shapes.add_polygons([swapped(outline) for outline in wanted])
             self._drawing = False
         self.mask.set(lambda step: cradle_mask(cradle, self._work.shape, step))
-        self.mask.show(visible and self.brush is None)
+        mask = self.mask.show(visible and self.brush is None)
         if self.brush is not None:
             self._fill_brush()
-        elif self.shapes in self._viewer.layers:
+            return [self.brush]
+        if self.shapes.visible != visible:
             self.shapes.visible = visible
-            bring_to_top(self._viewer, self.shapes)
+        return [mask, self.shapes] if visible else []
 
     def use_shapes(self, mode: str) -> None:
         self.put_brush_away()
@@ -94,9 +96,8 @@ class MaskEditor:
 
     def use_brush(self, mark: Mark) -> None:
         if self.brush is None:
-            colours = DirectLabelColormap(
-                color_dict={None: "transparent", **{int(k): v for k, v in COLOURS.items()}}
-            )
+            named: dict[int | None, str] = {int(mark): colour for mark, colour in COLOURS.items()}
+            colours = DirectLabelColormap(color_dict=named | {None: "transparent"})
             self.brush = Labels(np.zeros((1, 1), np.uint8), name="brush", colormap=colours, opacity=OPACITY)
             self.brush.brush_size = max(6, max(self._work.shape) // 80)
             self.brush.events.paint.connect(self._stroke)
