@@ -262,3 +262,10 @@ def test_masks_of_format_1_still_open_and_fit_one_size_only(request, tmp_path):
         ]
     with pytest.raises(FileError, match="400 x 300"):
         load_masks(saved, Image(np.zeros((30, 40))))
+
+
+def test_a_narrow_plain_member_is_not_taken_for_a_t_profile(bare):
+    wood = np.zeros(bare.shape)
+    wood[:, 100:138], wood[200:240] = 0.5, 0.5
+    bars = remove_cradle(under(cv2.GaussianBlur(bare, (0, 0), 9), wood), grain="none").shadow.bars
+    assert [bar.cover.max() for bar in bars] == pytest.approx([1, 1], abs=0.01)

@@ -109,7 +109,7 @@ def _add_slots(bars: Sequence[Bar], depths: Sequence[np.ndarray], progress: Prog
             profiles.update({key: profile for key, profile in both.items() if profile})
     pairs = [pair for pair in pairs if pair in profiles]
     sides = [
-        (*profiles[a, b].outer_box(0, SLOT_SEARCH), *profiles[b, a].outer_box(0, SLOT_SEARCH))
+        (*profiles[a, b].outer_box(-1, SLOT_SEARCH), *profiles[b, a].outer_box(-1, SLOT_SEARCH))
         for a, b in pairs
     ]
     sides = pooled(sides, [np.sqrt(abs(bars[a].plateau * bars[b].plateau)) for a, b in pairs])
@@ -143,4 +143,4 @@ def _left_over(bar: Bar, depth: np.ndarray, other: Bar) -> Profile | None:
     left_over = depth[rows] - strip.at(bar.thickness, *here) - other.strip.at(other.thickness, u, v)
     cover = other.strip.at(other.cover, u, v)
     within = (np.minimum(v, other.frame.width - v) > (other.frame.zone + strip.stretch) / 2) & (cover > 0.3)
-    return Profile(strip.piece(rows, within), left_over / cover.clip(0.3))
+    return Profile(strip.piece(rows, within), left_over / cover.clip(0.3), crossing=True)

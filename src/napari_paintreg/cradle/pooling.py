@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_paintreg.cradle.profiles import Box, Profile
 
-CHANCE = 2.0  # times the power that paint alone would give a broad shape: only the excess is wood
+EXPECTED = 0.03  # of a member's thickness: how far its inside usually differs from its edges
+CHANCE = 3.0  # times the power that paint alone would give a broad shape: only the excess is wood
 PLACES = np.linspace(-0.2, 1.2, 71)  # across a member, in widths
 
 
@@ -67,11 +68,16 @@ def shared_shapes(
         np.interp(place, PLACES, common) * (shape[0] != 0)
         for place, shape in zip(places, shapes, strict=True)
     ]
+    expected = [(EXPECTED * np.mean([step.height for step in own[0]])) ** 2 for own in boxes]
     if cores:  # a crossing is too short for its paint to average out
-        return usual
+        return [shape / 2 for shape in usual]  # and it is measured twice, once across each member
     own = [(shape[0] + shape[0][::-1]) / 2 * (shape[0] != 0) for shape in shapes]  # what is lopsided is paint
-    return [mean + _kept(shape - mean, error) for mean, shape, error in zip(usual, own, errors, strict=True)]
+    return [
+        mean + _kept(shape - mean, error, prior)
+        for mean, shape, error, prior in zip(usual, own, errors, expected, strict=True)
+    ]
 
 
-def _kept(shape: np.ndarray, error: float) -> np.ndarray:
-    return shape * max(0, 1 - CHANCE * error / (np.mean(shape**2) + 1e-18))
+def _kept(shape: np.ndarray, error: float, expected: float = 0) -> np.ndarray:
+    """A Wiener filter for a shape of the expected power, or of its own if that is plainly more than paint's."""
+    return shape * max(expected / (expected + error), 1 - CHANCE * error / (np.mean(shape**2) + 1e-18))

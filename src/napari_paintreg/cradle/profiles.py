@@ -8,11 +8,15 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from scipy import ndimage, special
 
 from napari_paintreg.cradle.strips import Strip
 
+GAP = 0.6  # zones: the most that is left out on each side of a step
+CROSSING_REACHES = (0.25, 0.45)  # scatter rounds a crossing's shadow, so only short reaches agree
+CALM = 1.5  # of the median unrest: paint calmer than this gains little more weight
 ALIKE = 2  # independent stretches of paint along one width
 GROUPS = 12  # of stretches, whose disagreement measures what is paint
 SIGNIFICANT = 2.5  # standard errors below which a feature of the profile is paint
@@ -42,12 +46,15 @@ Box = tuple[Step, ...]  # the two of a member, or the four of a crossing
 class Profile:
     """The mean of `depth` along a strip, by groups of stretches, and the boxes of wood that show in it."""
 
-    def __init__(self, strip: Strip, depth: np.ndarray) -> None:
+    def __init__(self, strip: Strip, depth: np.ndarray, crossing: bool = False) -> None:
+        self._reaches = CROSSING_REACHES if crossing else REACHES
         weights = strip.trust * strip.free
         self.strip, self.depth, self._zone = strip, depth, strip.frame.zone / strip.frame.pixel
         self._columns = np.arange(len(strip.v))
         self._edges = (np.array([0, strip.frame.width]) - strip.v[0]) / strip.frame.pixel
         slopes, weights = np.diff(depth, axis=1), np.minimum(weights[:, 1:], weights[:, :-1])
+        if not crossing:
+            weights = weights * _calm(slopes, weights, self._zone)
         rows = np.flatnonzero(weights.any(axis=1))
         groups = np.array_split(rows, max(2, min(GROUPS, len(rows))))
         totals = np.array([weights[rows].sum(axis=0) for rows in groups]) + 1e-9
@@ -77,6 +84,7 @@ class Profile:
         rest = copy(self)
         rest._mean = self._mean - self.of([outer])
         rest._slope = np.diff(rest._mean)
+        rest._slopes = self._slopes - self._slope + rest._slope
         near, far = _rises(rest._mean, 1.5, 0.04 * width), 1.3 * _rises(rest._mean, 1.5, 0.12 * width)
         rises, falls = np.minimum(near, far), -np.maximum(near, far)
         insets = np.arange(0.12 * width, 0.42 * width)
@@ -98,12 +106,12 @@ class Profile:
         return [(first, second)] if plain else []
 
     def _sharpest(self, side: int, sign: int, near: float, search: float) -> tuple[float, float]:
-        """The place and the blur of the steepest slope inwards (times `sign`, if that is not 0) near a column."""
+        """The place and the blur of the steepest slope inwards, times `sign`, near a column."""
         sigma = max(0.7, self._zone / 24)
         slope = ndimage.gaussian_filter1d(self._slope, sigma) * (1 - 2 * side)
         offsets = self._columns[:-1] + 0.5 - near
         within = np.abs(offsets) <= max(1, search * self._zone)
-        slope *= sign or np.sign(slope[within][np.abs(slope[within]).argmax()])
+        slope *= sign
         top = np.flatnonzero(within)[slope[within].argmax()]
         if slope[top] <= 0:
             return near, 1.0
@@ -115,25 +123,26 @@ class Profile:
     def _step(self, side: int, shape: tuple[float, float]) -> Step:
         """A short reach suffers from grain and a long one from paint: the scatter elsewhere weighs them."""
         place, blur = shape
-        gap = min(3 * blur + 0.5, 0.6 * self._zone)
+        gap = min(3 * blur + 0.5, GAP * self._zone)
         column = int(np.clip(place, 0, len(self._slope) - 1))
         inside = self._measured & (np.abs(self._columns - self._edges.mean()) < np.ptp(self._edges) / 2)
         each = self._mean + np.cumsum(np.pad(self._slopes - self._slope, ((0, 0), (1, 0))), axis=1)
         profiles = np.vstack([self._mean, Step(side, place, blur, 1, 0).inside(self._columns), each])
         heights, variances = [], []
-        for reach in np.array(REACHES) * self._zone:
+        for reach in np.array(self._reaches) * self._zone:
             found = _rises(profiles, gap, reach)
             groups = found[2:, column] / found[1, column]
             heights.append(groups @ self._shares[:, column])
             paint = np.sum((self._shares[:, column] * (groups - heights[-1])) ** 2)
             clear = np.abs(self._columns[:, None] - np.r_[self._edges, place]).min(axis=1) > 1.5 * gap + reach
-            grain = (
-                (1.48 * np.median(np.abs(found[0, clear & inside]))) ** 2 if (clear & inside).sum() > 4 else 0
-            )
+            if (clear & inside).sum() <= 4:  # the member is too narrow for this reach
+                variances.append(np.inf if variances else paint + 1e-12)
+                continue
+            grain = (1.48 * np.median(np.abs(found[0, clear & inside]))) ** 2
             variances.append(paint + grain + 1e-12)
         weights = np.array(variances) ** -2
         return Step(
-            side, place, blur, np.average(heights, weights=weights), np.average(variances, weights=weights)
+            side, place, blur, np.average(heights, weights=weights), np.sqrt(weights).sum() / weights.sum()
         )
 
     def of(self, boxes: Sequence[Box]) -> np.ndarray:
@@ -192,6 +201,16 @@ class Profile:
             total += band[0] * kept * (2 - away / min(2 * blur + 1.5 * sigma, self._zone)).clip(0, 1)
             finer, sigma = coarser, 2 * sigma
         return total * self._fading(boxes[0])
+
+
+def _calm(slopes: np.ndarray, weights: np.ndarray, zone: float) -> np.ndarray:
+    """Weights against strokes that run along the member for a while, and so look quiet along it."""
+    own = slopes - (slopes * weights).sum(axis=0) / (weights.sum(axis=0) + 1e-9)
+    own = cv2.blur(own.astype(np.float32), (int(0.8 * zone) | 1, 3))
+    unrest = cv2.blur(own**2, (int(2 * zone) | 1, 1))
+    floor = CALM * np.median(unrest[weights > 0][::7]) + 1e-14 if weights.any() else 1
+    calm = (floor / (unrest + floor)) ** 3 * (weights > 0)
+    return calm / (calm.max(axis=0) + 1e-30)
 
 
 def _rises(profiles: np.ndarray, gap: float, reach: float) -> np.ndarray:

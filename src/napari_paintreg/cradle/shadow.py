@@ -131,9 +131,17 @@ def _crossing(one: Slot, other: Slot, x: np.ndarray, y: np.ndarray) -> np.ndarra
 
     def across(slot: Slot) -> list[np.ndarray]:
         u, v = slot.strip.frame.inward(x, y)
-        distance = np.maximum(np.minimum(v, slot.strip.frame.width - v), 0) + 1
-        return [*(slot.strip.at(table, u, v) for table in (slot.outline, slot.level, slot.detail)), distance]
+        tables = (
+            slot.strip.at(slot.outline, u, v),
+            slot.strip.at(slot.level, u, v),
+            slot.strip.at(slot.detail, u, v),
+        )
+        return [*tables, np.minimum(v, slot.strip.frame.width - v)]
 
-    outlines, levels, details, distances = zip(across(one), across(other), strict=True)
+    outlines, levels, details, insides = zip(across(one), across(other), strict=True)
+    distances = [np.maximum(inside, 0) + 1 for inside in insides]
+    # Where a slot is wider than its member, the corner beside both holds no wood.
+    on_wood = np.maximum(insides[0] / one.strip.frame.zone, insides[1] / other.strip.frame.zone)
     level = (levels[0] * distances[1] + levels[1] * distances[0]) / (distances[0] + distances[1])
-    return outlines[0] * (outlines[1] * level + details[1]) + outlines[1] * details[0]
+    total = outlines[0] * (outlines[1] * level + details[1]) + outlines[1] * details[0]
+    return total * (2 + 2.5 * on_wood).clip(0, 1)
