@@ -35,7 +35,16 @@ def main():
     save(viewer, "landmarks")
     press(panel.align_button)
     finish(panel.jobs)
+    panel.choices.select(viewer.layers["sample IRR"])
+    panel.choices.selected.emit()
     save(viewer, "align")
+    panel = panels["Cradle"]
+    panel.parentWidget().raise_()
+    for button in (panel.detect_button, panel.shadow_button, panel.grain_buttons[1]):
+        settle(200)
+        press(button)
+        finish(panel.jobs)
+    save(viewer, "cradle")
     viewer.close()
 
 

@@ -92,8 +92,10 @@ def test_landmarks_from_a_table_are_used_and_kept(files, sample, tmp_path):
     result = load_alignment(tmp_path / "xray.json")
     np.testing.assert_allclose(result.accepted.to_moving(POINTS), pairs[:, 2:], atol=1e-6)
     np.testing.assert_allclose(result.hand.landmarks.moving, pairs[:, 2:])
-    assert run("align", files["vis"], files["xray"], "--out", tmp_path) == 2  # it would lose the landmarks
     assert result.error_px is None and not tifffile.imread(tmp_path / "xray.tif")[0, 0, 1]
+    assert run("align", files["vis"], files["xray"], "--out", tmp_path) == 0
+    (earlier,) = tmp_path.glob("xray.earlier-*.json")
+    np.testing.assert_allclose(load_alignment(earlier).hand.landmarks.moving, pairs[:, 2:])
 
 
 def test_a_refusal_exits_3_does_the_others_and_spares_an_earlier_result(files, aligned, tmp_path):
@@ -128,7 +130,7 @@ def test_nothing_is_overwritten(files, tmp_path, capsys, moving, cause):
 
 
 def test_the_result_of_another_input_is_not_replaced(files, aligned, tmp_path, capsys):
-    assert run("align", files["vis"], shutil.copy(files["uv"], tmp_path / "irr.tiff"), "--out", aligned) == 2
+    assert run("align", files["vis"], shutil.copy(files["uv"], tmp_path / "irr.tiff"), "--out", aligned) == 1
     assert "is the result for irr.tif" in capsys.readouterr().err
     assert run("align", files["vis"], files["uv"], "--out", tmp_path / ("x" * 300)) == 1
 
@@ -193,7 +195,7 @@ def test_the_demo_without_a_display_says_where_its_files_are(tmp_path, capsys):
     assert run("demo", "--out", tmp_path, "--no-window") == 0
     printed = capsys.readouterr().out
     assert printed.count("Good.") == 3 and str(tmp_path) in printed
-    assert len(list(tmp_path.glob("aligned/*.tif"))) == 3
+    assert len(list(tmp_path.glob("aligned/*.tif"))) == len(list(tmp_path.glob("decradled/*.tif"))) == 3
 
 
 def test_the_readme_example(files, tmp_path, monkeypatch):
@@ -201,4 +203,6 @@ def test_the_readme_example(files, tmp_path, monkeypatch):
     for name, path in files.items():
         shutil.copy(path, f"{name}.tif")
     exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S)[1], {})
-    assert load_alignment("aligned/irr.json").verdict == "good"
+    assert (
+        load_alignment("aligned/irr.json").verdict == "good" and Path("decradled/xray.removed.tif").exists()
+    )

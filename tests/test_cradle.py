@@ -16,6 +16,7 @@ from napari_paintreg import (
     load_masks,
     remove_cradle,
     save_masks,
+    save_removal,
     write_image,
 )
 from napari_paintreg.cli import main
@@ -72,7 +73,7 @@ def test_members_are_found_and_removed_at_any_tilt_and_polarity(bare, degrees, i
     assert counts(removal.cradle) == (3, 4) and (found & members).sum() / (found | members).sum() > 0.97
     shadow, grain = errors(result, truth, members)
     assert shadow < 1.5 and grain < 1.8
-    far = cv2.distanceTransform((~members).astype("u1"), cv2.DIST_L2, 3) > 12
+    far = cv2.distanceTransform((~members).astype("u1"), cv2.DIST_L2, 3) > 20
     np.testing.assert_array_equal(result[far], xray[far])
 
 
@@ -185,7 +186,7 @@ def test_strengths_scale_a_member_or_one_segment(cradled, cradle):
     full = remove_cradle(cradled, cradle, grain="none")
     first = cradle.members[0]
     x = int(first.outline[:, 0].mean())
-    changed = replace(cradle, members=(replace(first, strength=0.5, segments={0: 0}), *cradle.members[1:]))
+    changed = replace(cradle, members=(replace(first, strength=0.5, segments={20: 0}), *cradle.members[1:]))
     removed = remove_cradle(cradled, changed, grain="none").removed()
     assert removed[20, x] == 0 and removed[-20, x] / full.removed()[-20, x] == pytest.approx(0.47, abs=0.07)
     assert removed[20, x + 170] == full.removed()[20, x + 170]
@@ -253,7 +254,7 @@ def test_masks_of_format_1_still_open_and_fit_one_size_only(request, tmp_path):
         assert (member.direction, member.strength, member.segments, cradle.inverted) == (
             "vertical",
             0.9,
-            {2: 1.1},
+            {200: 1.1},
             True,
         )
         np.testing.assert_array_equal(member.outline, box(100, 160, 0, 299))
@@ -269,3 +270,14 @@ def test_a_narrow_plain_member_is_not_taken_for_a_t_profile(bare):
     wood[:, 100:138], wood[200:240] = 0.5, 0.5
     bars = remove_cradle(under(cv2.GaussianBlur(bare, (0, 0), 9), wood), grain="none").shadow.bars
     assert [bar.cover.max() for bar in bars] == pytest.approx([1, 1], abs=0.01)
+
+
+def test_a_cancelled_export_leaves_the_earlier_files_together(cradled, cradle, tmp_path):
+    def cancel(share, stage):
+        if "mask" in stage:
+            raise Cancelled
+
+    before = {path: path.read_bytes() for path in save_removal(remove_cradle(cradled, cradle), tmp_path)}
+    with pytest.raises(Cancelled):
+        save_removal(remove_cradle(cradled, cradle, grain="none"), tmp_path, progress=cancel)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

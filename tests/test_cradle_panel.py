@@ -5,10 +5,11 @@ import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
-from napari_paintreg import write_image
+from napari_paintreg import detect_members, write_image
 from napari_paintreg.cli import main
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at
+from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.internals import canvas_of
 from tests.window import Mouse, finish, pick, press, settle
 
@@ -119,3 +120,15 @@ def test_a_trial_on_the_visible_area_other_views_and_a_deleted_layer(window, sam
     viewer.layers.remove(mouse.layer)
     finish(panel.jobs)
     assert not len(viewer.layers) and not panel.export_button.isEnabled()
+
+
+def test_detecting_again_after_undo_and_erasing_a_protection(sample):
+    work, found = CradleWork(sample.xray.image.shape), detect_members(sample.xray.image)
+    work.take_detected(found)
+    work.history.undo()
+    x = int(found.members[0].outline[:, 0].mean())
+    spot, everywhere = np.s_[10:20, x : x + 5], np.ones((10, 5), bool)
+    work.brush(spot, everywhere * np.uint8(4), everywhere)
+    assert work.take_detected(found) == 0 and len(work.cradle.members) == 7
+    work.brush(spot, everywhere * np.uint8(0), everywhere)
+    assert not work.cradle.paint.tiles

@@ -14,7 +14,7 @@ class FileError(PaintregError):
         if isinstance(cause, BaseException):
             cause = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
         super().__init__(f"{path}: {cause}")
-        self.path = Path(path)
+        self.path, self.cause = Path(path), cause
 
 
 class UsageError(PaintregError):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_paintreg import __version__
-from napari_paintreg.casebook.outputs import check_outputs, check_succession, output_files
+from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
 from napari_paintreg.casebook.records import (
     Record,
     identify,
@@ -20,6 +20,7 @@ from napari_paintreg.casebook.records import (
 from napari_paintreg.errors import FileError
 from napari_paintreg.geometry.field import Field
 from napari_paintreg.geometry.transform import Model, Transform
+from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress, in_parallel, silent
@@ -58,12 +59,17 @@ def save_alignment(
         return []
     entries = in_parallel(lambda one: one if isinstance(one, dict) else identify(one), (reference, moving))
     inputs = dict(zip(("reference", "moving"), entries, strict=True))
-    check_succession(record_path, inputs, bool(alignment.hand))
-    if alignment.transform is not None:
-        note = f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
-        write_image(image_path, alignment.apply(moving), description={"processing": note}, progress=progress)
-    write_record(record_path, KIND, _content(alignment, mm_per_px, **inputs))
-    return [record_path] if alignment.transform is None else files
+    content = _content(alignment, mm_per_px, **inputs)
+    make_way(record_path, inputs, {"hand": content["hand"]})
+    files = files if alignment.transform else [record_path]
+    with together(files) as (*pictures, record):
+        for picture in pictures:
+            note = (
+                f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
+            )
+            write_image(picture, alignment.apply(moving), description={"processing": note}, progress=progress)
+        write_record(record, KIND, content)
+    return files
 
 
 def _content(alignment: Alignment, mm_per_px: float | None, reference: Record, moving: Record) -> Record:

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from napari_paintreg import __version__
-from napari_paintreg.casebook.outputs import check_outputs, check_succession, output_files
+from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
 from napari_paintreg.casebook.records import Record, identify, numbers, read_record, shape_of, write_record
 from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.cradle.paint import TILE, Mark, Paint, is_member
 from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import FileError
+from napari_paintreg.images.atomic import together
 from napari_paintreg.images.channels import has_alpha, holds_data, opaque, with_alpha
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Computed, Pixels, converted, load
@@ -42,7 +43,7 @@ def save_removal(removal: Removal, folder: str | PathLike[str], *, progress: Pro
     *pictures, record = files = removal_files(Path(folder), xray.name)
     check_outputs([(xray.name, files)], [xray.path])
     content = _content(cradle, xray)
-    check_succession(record, {"xray": content["xray"]}, cradle.by_hand)
+    _make_way(record, content)
     note = (
         "No cradle was found, and nothing was changed."
         if cradle.is_empty
@@ -63,14 +64,17 @@ def save_removal(removal: Removal, folder: str | PathLike[str], *, progress: Pro
         f"What was removed to make {pictures[0].name}.",
         "1: vertical, 2: horizontal, 3: crossing members.",
     )
-    for index, (path, image, text) in enumerate(zip(pictures, images, notes, strict=True)):
-        description = {"processing": text, "version": __version__}
-        write_image(
-            path, image, description=description, progress=part(progress, (3 + index) / 6, (4 + index) / 6)
-        )
-    settings = {"grain": removal.method, "seed": removal.seed}
-    write_record(record, KIND, {"summary": note, "settings": settings, **content})
+    with together(files) as (*places, last):
+        for index, (path, image, text) in enumerate(zip(places, images, notes, strict=True)):
+            share = part(progress, (3 + index) / 6, (4 + index) / 6)
+            write_image(path, image, description={"processing": text, "version": __version__}, progress=share)
+        settings = {"grain": removal.method, "seed": removal.seed}
+        write_record(last, KIND, {"summary": note, "settings": settings, **content})
     return files
+
+
+def _make_way(path: Path, content: Record) -> None:
+    make_way(path, {"xray": content["xray"]}, {key: content[key] for key in ("members", "paint")})
 
 
 def _with_gaps(result: Pixels, xray: Image) -> Pixels:
@@ -88,7 +92,7 @@ def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str]) -> None:
     """Write the members and brush strokes alone, for `load_masks` and `paintreg decradle --masks`."""
     path, content = Path(path), _content(replace(cradle, by_hand=True), xray)
     check_outputs([(xray.name, [path])], [xray.path])
-    check_succession(path, {"xray": content["xray"]}, True)
+    _make_way(path, content)
     write_record(path, KIND, content)
 
 
@@ -102,7 +106,7 @@ def _content(cradle: Cradle, xray: Image) -> Record:
                 "direction": one.direction,
                 "outline": one.outline,
                 "strength": one.strength,
-                "segments": dict(one.segments),
+                "segments": [*one.segments.items()],
             }
             for one in cradle.members
         ],
@@ -138,7 +142,7 @@ def _member(entry: Record, side: int) -> Member:
     outline = numbers(entry["outline"], -1, 2)
     if np.abs(outline).max() > 10 * side:
         raise ValueError("a member lies far outside the X-ray")
-    segments = {int(index): float(numbers(strength)) for index, strength in entry["segments"].items()}
+    segments = dict(numbers(entry["segments"], -1, 2).tolist())
     return Member(outline, entry["direction"], float(numbers(entry["strength"])), segments)
 
 

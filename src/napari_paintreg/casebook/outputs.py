@@ -4,13 +4,15 @@ import json
 import os
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import tifffile
 
-from napari_paintreg.casebook.records import Record, read_record
+from napari_paintreg.casebook.records import Record, as_json, read_record
 from napari_paintreg.errors import FileError, UsageError
+from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.writer import SOFTWARE
 
 
@@ -61,18 +63,20 @@ def _is_result(path: Path) -> bool:
         return False
 
 
-def check_succession(path: Path, inputs: Mapping[str, Record], by_hand: bool) -> None:
-    """Raise `UsageError` if a new record would replace one of other inputs, or lose one's hand work."""
+def make_way(path: Path, inputs: Mapping[str, Record], hand_work: Record) -> None:
+    """Before a record is replaced: refuse if it is of other inputs, and keep a copy if hand work would go."""
+    if not path.exists():
+        return
 
-    def compare(earlier: Record) -> str:
-        hand_work = earlier["by_hand"]
+    def loses_hand_work(earlier: Record) -> bool:
         for role, entry in inputs.items():
-            other = earlier.get(role, {"name": "another job", "sha256": None})
-            if other["name"] != entry["name"] or (hand_work and other["sha256"] != entry["sha256"]):
-                return f"is the result for {other['name']}" + " as that was then" * (
-                    other["name"] == entry["name"]
-                )
-        return "holds work done by hand" if hand_work and not by_hand else ""
+            if (name := earlier.get(role, {"name": "another job"})["name"]) != entry["name"]:
+                raise FileError(path, f"it is the result for {name}, so it stays. Choose another folder.")
+        return bool(earlier["by_hand"]) and any(
+            as_json(earlier[key]) != as_json(new) for key, new in hand_work.items()
+        )
 
-    if path.exists() and (reason := read_record(path, None, compare)):
-        raise UsageError(f"{path} {reason}, so it stays. Delete it, or choose another folder.")
+    if read_record(path, None, loses_hand_work):
+        content = path.read_bytes()
+        with atomic_file(path.with_suffix(f".earlier-{zlib.crc32(content):08x}.json")) as copy:
+            copy.write(content)

@@ -43,13 +43,14 @@ def identify(image: Image) -> Record:
     }
 
 
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=lambda array: array.tolist())
+
+
 def write_record(path: Path, kind: str, content: Record) -> None:
     """One top-level key a line, so that the figures can be read without wading through the arrays."""
     record = {"format": FORMAT, "kind": kind, "software": SOFTWARE, "version": __version__, **content}
-    lines = (
-        f' "{key}": {json.dumps(value, ensure_ascii=False, allow_nan=False, default=lambda array: array.tolist())}'
-        for key, value in record.items()
-    )
+    lines = (f' "{key}": {as_json(value)}' for key, value in record.items())
     with atomic_file(path) as file:
         file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="backslashreplace"))
 

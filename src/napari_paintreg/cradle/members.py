@@ -26,14 +26,14 @@ class Direction(StrEnum):
 class Member:
     """A bar of the cradle, as an (N, 2) outline in (x, y) pixels.
 
-    `strength` scales what is removed. `segments` does so for single stretches, numbered along the member
-    from 0: even ones lie between crossings, and odd ones are the crossings.
+    `strength` scales what is removed. `segments` does so for a single crossing, or a stretch between
+    crossings: it maps any place in one (y for a vertical member, x for a horizontal one) to its strength.
     """
 
     outline: np.ndarray
     direction: Direction
     strength: float = 1.0
-    segments: Mapping[int, float] = field(default_factory=dict)
+    segments: Mapping[float, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outline", np.asarray(self.outline, float))

@@ -14,15 +14,15 @@ from scipy import ndimage, special
 
 from napari_paintreg.cradle.strips import Strip
 
-GAP = 0.6  # zones: the most that is left out on each side of a step
-CROSSING_REACHES = (0.25, 0.45)  # scatter rounds a crossing's shadow, so only short reaches agree
-CALM = 1.5  # of the median unrest: paint calmer than this gains little more weight
-ALIKE = 2  # independent stretches of paint along one width
 GROUPS = 12  # of stretches, whose disagreement measures what is paint
+ALIKE = 2  # independent stretches of paint along one width
+CALM = 1.5  # of the median unrest: paint calmer than this gains little more weight
 SIGNIFICANT = 2.5  # standard errors below which a feature of the profile is paint
 BROAD = 1 / 30  # of the width: narrower features inside a member are grain or splits, not its shape
+GAP = 0.6  # zones: the most that is left out on each side of a step
 REACHES = (0.2, 0.4, 0.8, 1.5)  # zones on each side of a step over which its height is taken
-LEAST_INNER_STEP = 0.35  # of the outer step: a T-profile's
+CROSSING_REACHES = (0.25, 0.45)  # scatter rounds a crossing's shadow, so short reaches agree best
+LEAST_INNER_STEP = 0.35  # of the outer step: a T-profile's; grain makes steps of up to 0.3
 INNER_SIGNIFICANT = 4.0  # standard errors, for a step that is sought anywhere
 
 
@@ -85,8 +85,8 @@ class Profile:
         rest._mean = self._mean - self.of([outer])
         rest._slope = np.diff(rest._mean)
         rest._slopes = self._slopes - self._slope + rest._slope
-        near, far = _rises(rest._mean, 1.5, 0.04 * width), 1.3 * _rises(rest._mean, 1.5, 0.12 * width)
-        rises, falls = np.minimum(near, far), -np.maximum(near, far)
+        near, far = (_rises(rest._mean, _step_kernel(1.5, share * width)) for share in (0.04, 0.12))
+        rises, falls = np.minimum(near, 1.3 * far), -np.maximum(near, 1.3 * far)
         insets = np.arange(0.12 * width, 0.42 * width)
         up, down = (
             np.interp(self._edges[0] + insets, self._columns, rises),
@@ -127,20 +127,23 @@ class Profile:
         column = int(np.clip(place, 0, len(self._slope) - 1))
         inside = self._measured & (np.abs(self._columns - self._edges.mean()) < np.ptp(self._edges) / 2)
         each = self._mean + np.cumsum(np.pad(self._slopes - self._slope, ((0, 0), (1, 0))), axis=1)
-        profiles = np.vstack([self._mean, Step(side, place, blur, 1, 0).inside(self._columns), each])
-        heights, variances = [], []
-        for reach in np.array(self._reaches) * self._zone:
-            found = _rises(profiles, gap, reach)
-            groups = found[2:, column] / found[1, column]
-            heights.append(groups @ self._shares[:, column])
-            paint = np.sum((self._shares[:, column] * (groups - heights[-1])) ** 2)
-            clear = np.abs(self._columns[:, None] - np.r_[self._edges, place]).min(axis=1) > 1.5 * gap + reach
-            if (clear & inside).sum() <= 4:  # the member is too narrow for this reach
-                variances.append(np.inf if variances else paint + 1e-12)
-                continue
-            grain = (1.48 * np.median(np.abs(found[0, clear & inside]))) ** 2
-            variances.append(paint + grain + 1e-12)
-        weights = np.array(variances) ** -2
+        profiles = np.vstack([Step(side, place, blur, 1, 0).inside(self._columns), each])
+        away = np.abs(self._columns[:, None] - np.r_[self._edges, place]).min(axis=1)
+        heights, variances = np.zeros(len(self._reaches)), np.full(len(self._reaches), np.inf)
+        for index, reach in enumerate(np.array(self._reaches) * self._zone):
+            kernel = _step_kernel(gap, reach)
+            unit, *groups = (
+                profiles.take(column + np.arange(len(kernel)) - len(kernel) // 2, 1, mode="clip") @ kernel
+            )
+            each_height = np.divide(groups, unit)
+            heights[index] = each_height @ self._shares[:, column]
+            paint = np.sum((self._shares[:, column] * (each_height - heights[index])) ** 2) + 1e-12
+            elsewhere = np.sort(np.abs(_rises(self._mean, kernel)[inside & (away > 1.5 * gap + reach)]))
+            if len(elsewhere) > 4:
+                variances[index] = paint + (1.48 * elsewhere[len(elsewhere) // 2]) ** 2
+            elif index == 0:  # the member is too narrow for the other reaches
+                variances[index] = paint
+        weights = variances**-2
         return Step(
             side, place, blur, np.average(heights, weights=weights), np.sqrt(weights).sum() / weights.sum()
         )
@@ -213,8 +216,12 @@ def _calm(slopes: np.ndarray, weights: np.ndarray, zone: float) -> np.ndarray:
     return calm / (calm.max(axis=0) + 1e-30)
 
 
-def _rises(profiles: np.ndarray, gap: float, reach: float) -> np.ndarray:
-    """At every column: beyond `gap`, the mean over about `reach` columns on its right, less that on its left."""
+def _step_kernel(gap: float, reach: float) -> np.ndarray:
+    """Beyond `gap`, the mean over about `reach` columns on the right, less that on the left."""
     beyond = np.arange(1, int(gap + 1.5 * reach) + 3) - gap
-    half = beyond.clip(0, 1) * (1 - beyond / (1.5 * reach + 1)).clip(0)
-    return ndimage.correlate1d(profiles, np.r_[-half[::-1], 0, half] / half.sum(), mode="nearest")
+    half = np.minimum(np.maximum(beyond, 0), 1) * np.maximum(1 - beyond / (1.5 * reach + 1), 0)
+    return np.concatenate([-half[::-1], [0], half]) / half.sum()
+
+
+def _rises(profile: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    return ndimage.correlate1d(profile, kernel, mode="nearest")

@@ -71,6 +71,18 @@ class Shadow:
         """The members that cross one, in order along it."""
         return sorted(self.bars[number].slots, key=lambda other: self.bars[other].frame.edges.mean())
 
+    def segments(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The places along a member that bound its stretches and crossings, in turn, and the strength of each."""
+        frame = self.bars[number].frame
+        bounds = [0.0]
+        for other in (self.bars[other].frame for other in self.crossings(number)):
+            bounds += [np.interp(frame.edges.mean(), other.along, edge) for edge in other.edges]
+        places = np.maximum.accumulate([*bounds, frame.along[-1] + 1])
+        strengths = np.ones(len(places) - 1)
+        for place, strength in self.cradle.members[number].segments.items():
+            strengths[np.searchsorted(places[1:-1], place)] = strength
+        return places, strengths
+
     def near(self, x: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, Window, np.ndarray, np.ndarray]]:
         """For each member that reaches a grid: its number, that part of the grid, and the u and v there."""
         for number, bar in enumerate(self.bars):
@@ -118,7 +130,7 @@ class Shadow:
             for other in self.crossings(number) if member.segments else ():
                 across = self.bars[other].frame.inward(x[:, columns], y[rows])[1]
                 segment += (across > 0).astype(np.intp) + (across > self.bars[other].frame.width)
-            table = np.array([member.segments.get(index, 1.0) for index in range(segment.max() + 1)])
+            table = self.segments(number)[1]
             strength, away = member.strength * table[segment], np.abs(v - frame.width / 2) - frame.width / 2
             on[rows, columns] *= np.where(away < 0, strength, 1)
             beside[rows, columns] *= np.where(away < frame.zone, strength, 1)

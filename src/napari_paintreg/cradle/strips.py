@@ -17,6 +17,7 @@ STRETCHES_PER_WIDTH = 32
 CROSSING_ZONES = 1.5  # a crossing disturbs this many of the other member's zones beyond its edges
 QUIET = 0.3  # of the median activity: paint quieter than this gains no more weight
 BEND = 1.0  # widths over which an edge may bend
+JUMP = 8.0  # standard deviations by which an edge must fit better elsewhere before it is moved there
 SEEN = 0.15  # share of a side along which the panel must show beside it, or that edge is not measured
 
 
@@ -142,7 +143,7 @@ def _shifted(rows: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 def _best_line(rise: np.ndarray, u: np.ndarray, offsets: np.ndarray, zone: float) -> np.ndarray:
     """Per stretch, the offset of the straight line along which the grey rises most."""
     pixel, ramp = offsets[1] - offsets[0], np.linspace(-1, 1, len(u))
-    tilts = np.linspace(-0.8 * zone, 0.8 * zone, 17)
+    tilts = np.linspace(-0.8 * zone, 0.8 * zone, int(min(zone / pixel, 8)) * 2 + 1)
     sums = np.array([_shifted(rise, tilt * ramp / pixel).sum(axis=0) for tilt in tilts])
     sums *= np.abs(offsets) < 0.8 * zone
     tilt, column = np.unravel_index(sums.argmax(), sums.shape)
@@ -156,9 +157,14 @@ def _jumps(rise: np.ndarray, weights: np.ndarray, offsets: np.ndarray, strip: St
     local = cv2.blur(rise * seen[:, None], (1, length)) / (
         cv2.blur(seen[:, None].astype(np.float32), (1, length)) + 1e-6
     )
-    on_line = local[:, np.abs(offsets).argmin()]
-    usual, best = np.median(on_line[seen]), local.max(axis=1)
-    moved = (best > 0.8 * usual) & (on_line < 0.35 * best) & (best < 1.6 * usual)
+    middle = np.abs(offsets).argmin()
+    shape = np.median(local[seen], axis=0).clip(0) * (np.abs(offsets) < strip.frame.zone)
+    local = cv2.filter2D(local, -1, shape[None], anchor=(int(middle), 0), borderType=cv2.BORDER_CONSTANT)
+    on_line, best = local[:, middle], local.max(axis=1)
+    chance = 1.48 * np.median(np.abs(local[seen] - np.median(local[seen], axis=0)))
+    usual = np.median(on_line[seen])
+    moved = (best > 0.5 * usual) & (best < 1.5 * usual) & (on_line < 0.4 * np.minimum(best, usual))
+    moved &= best - on_line > JUMP * chance
     found = ndimage.median_filter(
         np.where(moved, offsets[local.argmax(axis=1)], 0)[seen], length, mode="nearest"
     )

@@ -1,8 +1,9 @@
-"""Write a file whole or not at all."""
+"""Write files whole or not at all."""
 
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -26,3 +27,21 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def together(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """Places to write files that belong together. They take their names only once all are complete."""
+    folder = paths[0].with_name(f".paintreg-{secrets.token_hex(6)}.partial")
+    try:
+        yield [folder / path.name for path in paths]
+        for path in paths:
+            (folder / path.name).replace(path)
+    except OSError as error:
+        raise FileError(paths[0].parent, f"it cannot be written ({error.strerror or error})") from error
+    except FileError as error:
+        if error.path.parent != folder:
+            raise
+        raise FileError(folder.with_name(error.path.name), error.cause) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -18,6 +18,7 @@ from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.landmark_picker import LandmarkPicker
 from napari_paintreg.widgets.layer_choices import VERDICT_COLOURS, LayerChoices
 from napari_paintreg.widgets.layers import bring_to_top, is_picture, show_only, shown
+from napari_paintreg.widgets.panel import Panel
 from napari_paintreg.widgets.scale_control import ScaleControl
 
 _EMPTY = "Open two or more images of one painting: drop them on the window, or try File > Open Sample."
@@ -31,7 +32,7 @@ def align_panel() -> QWidget:
     return kept_panel(AlignPanel)
 
 
-class AlignPanel(QWidget):
+class AlignPanel(Panel):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.viewer = viewer
@@ -95,9 +96,14 @@ class AlignPanel(QWidget):
         )
         self._results_changed()
 
-    def hideEvent(self, event: Any) -> None:
-        if not event.spontaneous():  # another tab, not a minimised window
-            self.pick_button.setChecked(False)
+    def entered(self) -> None:
+        if self.work.results:
+            self._show()
+
+    def left(self) -> None:
+        self.pick_button.setChecked(False)
+        self.scale.stop_measuring()
+        self.masks.hide()
 
     def _align(self) -> None:
         self.pick_button.setChecked(False)

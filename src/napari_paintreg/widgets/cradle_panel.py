@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from napari.layers import Image as ImageLayer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QSpinBox, QWidget
 
-from napari_paintreg.casebook.cradles import load_masks, removal_files, save_masks, save_removal
-from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.cradles import load_masks, save_masks
 from napari_paintreg.cradle.detection import detect_members
 from napari_paintreg.cradle.members import MOST_MEMBERS, Cradle
 from napari_paintreg.cradle.paint import Mark
-from napari_paintreg.cradle.removal import GrainMethod, Removal, remove_grain
+from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Modality
 from napari_paintreg.progress import Progress, part
@@ -27,6 +25,7 @@ from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.layer_choices import LayerChoice
 from napari_paintreg.widgets.layers import image_of, show_only, stack
 from napari_paintreg.widgets.mask_editor import MaskEditor
+from napari_paintreg.widgets.panel import Panel
 from napari_paintreg.widgets.strength_control import StrengthControl
 
 FLIP_KEY = "Y"
@@ -53,7 +52,7 @@ def cradle_panel() -> QWidget:
     return kept_panel(CradlePanel)
 
 
-class CradlePanel(QWidget):
+class CradlePanel(Panel):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.viewer, self.jobs, self.note = viewer, JobBar(), controls.Note()
@@ -165,15 +164,19 @@ class CradlePanel(QWidget):
     def show_removal(self, removal: Removal) -> None:
         """Show a removal that was made elsewhere, for the chosen X-ray."""
         self.work.take_detected(removal.cradle)
-        self.work.removal = removal
+        self.work.removal, self.work.method = removal, removal.method
         self._tick_mask(False)
         self._refresh()
 
-    def showEvent(self, event: Any) -> None:
-        """Coming from another panel's tab, bring this panel's X-ray back into view."""
-        if not event.spontaneous() and self._xray in self._works and self.work.history.past:
+    def entered(self) -> None:
+        if self._xray in self._works and self.work.history.past:
             show_only(self.viewer, self._xray)
             self._update()
+
+    def left(self) -> None:
+        if self._open:
+            self.editor.put_brush_away()
+            self.editor.draw(False)
 
     def flip(self) -> None:
         if self._open and self.work.removal:
@@ -231,6 +234,7 @@ class CradlePanel(QWidget):
 
     def _reshaped(self) -> None:
         if self._open:
+            self.jobs.note.say("")
             try:
                 self.work.set_outlines(self.editor.outlines())
             except UsageError as error:
@@ -244,7 +248,7 @@ class CradlePanel(QWidget):
     def _strength_changed(self, number: int, segment: int | None, strength: float) -> None:
         if self.work.fits():
             self.work.set_strength(number, segment, strength)
-            self._update()
+        self._update()
 
     def _invert(self) -> None:
         self.work.set_inverted(self.inverted.isChecked())
@@ -265,19 +269,11 @@ class CradlePanel(QWidget):
         self._remove(self.work.removing(image_of(self._xray)), 0.7)
 
     def _grain(self, whole: bool) -> None:
-        work, method = self.work, _GRAIN[self.method.currentText()]
-        shadow, window = (
-            work.removing(image_of(self._xray)),
-            None if whole else visible_window(self.viewer, self._xray),
-        )
-
-        def separate(progress: Progress) -> Removal:
-            return remove_grain(
-                shadow(part(progress, 0, 0.1)), method, window=window, progress=part(progress, 0.1, 1)
-            )
-
+        window = None if whole else visible_window(self.viewer, self._xray)
         self.view.setCurrentText(RESULT)
-        self._remove(separate, 0.9, whole)
+        self._remove(
+            self.work.separating(image_of(self._xray), _GRAIN[self.method.currentText()], window), 0.9, whole
+        )
 
     def _remove(
         self, removing: Callable[[Progress], Removal], share: float, whole: bool | None = None
@@ -293,6 +289,7 @@ class CradlePanel(QWidget):
             if whole is None and work.removal and made[0].method is not work.removal.method:
                 self.jobs.note.say("The members changed, so separate the grain again.", controls.CAUTION)
             work.removal, work.whole = made[0], work.whole if whole is None else whole
+            work.method = work.method if whole is None else made[0].method
             self._layers()[1].take(made[1], made[0])
             self._stale = True
 
@@ -318,6 +315,11 @@ class CradlePanel(QWidget):
         if self._stale and not self.jobs.busy:
             self._stale = False
             self._update()
+        elif self._open and (removal := self.work.removal) and not self.jobs.busy:
+            views = self._open[1]
+            if not views.is_current(self.view.currentText(), removal):  # its job was cancelled
+                self.view.setCurrentText(ORIGINAL)
+                views.show(ORIGINAL)
         self._refresh()
 
     def _save(self) -> None:
@@ -337,24 +339,10 @@ class CradlePanel(QWidget):
             self._run(partial(lambda xray, _: load_masks(path, xray), image_of(self._xray)), done)
 
     def _export(self) -> None:
-        xray, whole, removing = (
-            image_of(self._xray),
-            self.work.whole,
-            self.work.removing(image_of(self._xray)),
-        )
         originals = [image_of(layer).path for layer in self.choice.layers]
-
-        def export(folder: Path, progress: Progress) -> list[Path]:
-            check_outputs([(xray.name, removal_files(folder, xray.name))], originals)
-            removal = removing(part(progress, 0, 0.1))
-            if not whole:  # a trial on the visible area is never saved as if it were the whole
-                removal = remove_grain(removal, removal.method, progress=part(progress, 0.1, 0.6))
-            return save_removal(removal.named(xray.name), folder, progress=part(progress, 0.6, 1))
-
         if folder := controls.ask_folder(self, "Folder for the X-ray without its cradle"):
-            self.jobs.run(
-                partial(export, folder), lambda paths: self.jobs.note.say(f"Saved {paths[0]}.", controls.GOOD)
-            )
+            export = self.work.exporting(image_of(self._xray), folder, originals)
+            self.jobs.run(export, lambda paths: self.jobs.note.say(f"Saved {paths[0]}.", controls.GOOD))
 
     def _xray_chosen(self) -> None:
         if self.choice.layer is not self._xray:
@@ -394,7 +382,7 @@ class CradlePanel(QWidget):
         self.inverted.blockSignals(True)
         self.inverted.setChecked(cradle.inverted)
         self.inverted.blockSignals(False)
-        for button in (self.detect_button, self.load_button):
+        for button in (self.choice, self.detect_button, self.load_button):
             button.setEnabled(idle)
         for button in (self.save_button, self.shadow_button, *self.grain_buttons):
             button.setEnabled(idle and not cradle.is_empty)

@@ -1,55 +1,69 @@
 """What the user is doing with one X-ray in the Cradle panel: the members, the brush and the removal. No Qt."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
+from napari_paintreg.casebook.cradles import removal_files, save_removal
+from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.mask import cradle_mask
 from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.cradle.paint import Mark, Paint, is_member
-from napari_paintreg.cradle.removal import Removal, remove_shadow
+from napari_paintreg.cradle.removal import GrainMethod, Removal, remove_grain, remove_shadow
+from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Window
-from napari_paintreg.progress import Progress
+from napari_paintreg.progress import Progress, part
 from napari_paintreg.widgets.history import History
 
 FRINGE = 12  # px beside an erased part of a member over which its soft edge is left alone too
 
 
+@dataclass(frozen=True)
+class _State:
+    cradle: Cradle
+    detected: tuple[Member, ...] = ()  # as they were found: any that the cradle lacks, the user has changed
+
+
 class CradleWork:
     def __init__(self, shape: tuple[int, int]) -> None:
         self.shape = shape
-        self.history = History(Cradle())
+        self.history = History(_State(Cradle()))
         self.removal: Removal | None = None
+        self.method = GrainMethod.NONE  # what the user last asked for; an edit takes it out of the removal
         self.whole = True  # whether the removal's grain, if any, is that of the whole X-ray
-        self._detected: list[Member] = []
 
     @property
     def cradle(self) -> Cradle:
-        return self.history.state
+        return self.history.state.cradle
 
-    def _edit(self, **changes: object) -> None:
-        self.history.do(replace(self.cradle, by_hand=True, **changes))  # type: ignore[arg-type]
+    def _become(self, cradle: Cradle) -> None:
+        self.history.do(replace(self.history.state, cradle=cradle))
+
+    def _edit(self, **changes: Any) -> None:
+        self._become(replace(self.cradle, by_hand=True, **changes))
 
     def take_detected(self, found: Cradle) -> int:
-        """Replace the members that were detected before. Those edited, drawn or deleted stay so; returns how many."""
-        own = [member for member in self.cradle.members if member not in self._detected]
-        gone = (
-            [member for member in self._detected if member not in self.cradle.members]
-            if self.cradle.by_hand
-            else []
-        )
+        """Replace the members that were detected before. Those edited, drawn or deleted stay so; returns how many.
+
+        Deleting every member starts afresh.
+        """
+        members, detected = self.cradle.members, self.history.state.detected
+        own = [member for member in members if member not in detected]
+        gone = [member for member in detected if members and member not in members]
         fresh = [
             member
             for member in found.members
             if not any(self._overlap(member, other) for other in own + gone)
         ]
-        self._detected += fresh
-        self._detected = [member for member in self._detected if member in fresh + gone]
-        self.history.do(replace(self.cradle, members=(*own, *fresh), inverted=found.inverted))
+        self.history.do(
+            _State(replace(self.cradle, members=(*own, *fresh), inverted=found.inverted), (*fresh, *gone))
+        )
         return len(own) + sum(not any(self._overlap(member, other) for other in own) for member in gone)
 
     def _overlap(self, one: Member, other: Member) -> bool:
@@ -57,11 +71,11 @@ class CradleWork:
         return one.direction is other.direction and bool(first[0] < second[1] and second[0] < first[1])
 
     def load(self, cradle: Cradle) -> None:
-        self.history.do(replace(cradle, by_hand=True))
+        self.history.do(_State(replace(cradle, by_hand=True)))
 
     def set_inverted(self, inverted: bool) -> None:
         if inverted != self.cradle.inverted:
-            self.history.do(replace(self.cradle, inverted=inverted))
+            self._become(replace(self.cradle, inverted=inverted))
 
     def set_outlines(self, outlines: Sequence[np.ndarray]) -> None:
         """Take the shapes as they now are. Raises `UsageError` for one that is no member."""
@@ -72,6 +86,8 @@ class CradleWork:
                 for old in before
                 if old.outline.shape == outline.shape and np.allclose(old.outline, outline, atol=0.02)
             ]
+            if (outline.max(axis=0) < 0).any() or (outline.min(axis=0) > self.shape[::-1]).any():
+                raise UsageError("A member must lie on the X-ray.")
             if same:
                 members.append(same[0])
             elif len(outlines) == len(before):
@@ -82,19 +98,25 @@ class CradleWork:
             self._edit(members=tuple(members))
 
     def set_strength(self, number: int, segment: int | None, strength: float) -> None:
+        """`segment` counts the stretches and crossings of the present removal, which must fit."""
+        assert self.removal is not None
         members = list(self.cradle.members)
         if segment is None:
             members[number] = replace(members[number], strength=strength)
         else:
-            members[number] = replace(
-                members[number], segments={**members[number].segments, segment: strength}
-            )
+            start, stop = self.removal.shadow.segments(number)[0][segment : segment + 2].tolist()
+            others = {
+                place: old for place, old in members[number].segments.items() if not start <= place < stop
+            }
+            members[number] = replace(members[number], segments=others | {(start + stop) / 2: strength})
         self._edit(members=tuple(members))
 
     def brush(self, window: Window, marks: np.ndarray, changed: np.ndarray) -> None:
         """The user wants `marks` in a window, where `changed`."""
         under = cradle_mask(replace(self.cradle, paint=Paint()), self.shape)[window]
         as_drawn = (marks == under) | (is_member(marks) & is_member(under))
+        before = cradle_mask(self.cradle, self.shape)[window]
+        as_drawn |= (marks == Mark.NONE) & (before == Mark.PROTECTED)  # the eraser first takes off the green
         paint = np.where(as_drawn, Mark.NONE, np.where(marks == Mark.NONE, Mark.ERASED, marks))
         erased = (changed & (paint == Mark.ERASED)).astype(np.uint8)
         fringe = (
@@ -118,3 +140,26 @@ class CradleWork:
         if removal is None:
             return lambda progress: remove_shadow(xray, cradle, progress)
         return lambda progress: replace(removal, shadow=replace(removal.shadow, cradle=cradle))
+
+    def separating(
+        self, xray: Image, method: GrainMethod, window: Window | None
+    ) -> Callable[[Progress], Removal]:
+        """A job that goes on to the grain."""
+        removing = self.removing(xray)
+        return lambda progress: remove_grain(
+            removing(part(progress, 0, 0.1)), method, window=window, progress=part(progress, 0.1, 1)
+        )
+
+    def exporting(
+        self, xray: Image, folder: Path, originals: Sequence[Path | None]
+    ) -> Callable[[Progress], list[Path]]:
+        """Grain that was only tried on the visible area, or before an edit, is first separated on the whole."""
+        done = self.whole and self.fits() and self.removal is not None and self.removal.method is self.method
+        removing = self.removing(xray) if done else self.separating(xray, self.method, None)
+
+        def export(progress: Progress) -> list[Path]:
+            check_outputs([(xray.name, removal_files(folder, xray.name))], originals)
+            removal = removing(part(progress, 0, 0.5)).named(xray.name)
+            return save_removal(removal, folder, progress=part(progress, 0.5, 1))
+
+        return export

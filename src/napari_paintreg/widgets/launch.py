@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import napari
+from qtpy.QtWidgets import QApplication
 
 from napari_paintreg.images.image import Image
 from napari_paintreg.widgets.layers import make_layer
@@ -19,6 +20,7 @@ def open_viewer(images: Iterable[Image]) -> tuple[Any, dict[str, Any]]:
     docks = {
         name: viewer.window.add_plugin_dock_widget("napari-paintreg", name, tabify=True) for name in PANELS
     }
+    QApplication.processEvents()  # the tabs must exist before one can be raised
     docks[PANELS[0]][0].raise_()
     viewer.reset_view()
     return viewer, {name: panel for name, (_, panel) in docks.items()}

@@ -64,7 +64,14 @@ class StrengthControl(QWidget):
     def _read(self) -> None:
         assert self._removal is not None
         member, index = self._removal.cradle.members[self.member.currentIndex()], self.segment.currentIndex()
-        percent = round(100 * (member.segments.get(index - 1, 1) if index else member.strength))
+        percent = round(
+            100
+            * (
+                self._removal.shadow.segments(self.member.currentIndex())[1][index - 1]
+                if index
+                else member.strength
+            )
+        )
         self.slider.blockSignals(True)
         self.slider.setValue(percent)
         self.slider.blockSignals(False)
