@@ -13,7 +13,7 @@ from napari_paintreg.cradle.strips import Strip
 
 TAPER = 0.04  # usual change of a member's thickness from its middle to an end
 SCALES = (2.5, 0.6, 0.15)  # widths along the member
-CHANCE = 2.7  # times the power found where there is no edge: only the excess is the member's
+CHANCE = 4.0  # times the power found where there is no edge: only the excess is the member's
 LINE_CHANCE = 2.0  # the same for lines, which each member judges alone
 
 

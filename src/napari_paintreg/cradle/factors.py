@@ -13,7 +13,7 @@ import numpy as np
 from napari_paintreg.progress import Progress, silent
 
 MOST_FACTORS = 16
-BURN_IN, DRAWS = 120, 80  # rounds; the chains start from the principal components, close to their goal
+BURN_IN, DRAWS = 70, 50  # rounds; the chains start from the principal components, close to their goal
 NU, A1, A2 = 3.0, 2.1, 3.1  # the multiplicative gamma process; A2 > 2 makes later columns shrink
 NOISE_SHAPE, NOISE_RATE = 1.0, 0.3
 NEGLIGIBLE = 0.08  # of a feature's standard deviation: a column with no larger loading is dropped

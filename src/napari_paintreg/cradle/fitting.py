@@ -54,8 +54,11 @@ def _bars(strips: Sequence[Strip], depths: Sequence[np.ndarray], progress: Progr
             if profile.strip.frame.direction is direction
         }
         outer = pooled([profile.outer_box(1, EDGE_SEARCH) for profile in alike.values()])
-        for (number, profile), box in zip(alike.items(), outer, strict=True):
-            boxes[number] = [box, *pooled(profile.inner_box(box))]
+        boxes.update({number: [box] for number, box in zip(alike, outer, strict=True)})
+        cores = {number: core for number in alike for core in alike[number].inner_box(boxes[number][0])}
+        scales = [boxes[number][0][0].height for number in cores]
+        for number, core in zip(cores, pooled([*cores.values()], scales), strict=True):
+            boxes[number].append(core)
         shapes.update(
             zip(alike, shared_shapes([*alike.values()], [boxes[number] for number in alike]), strict=True)
         )

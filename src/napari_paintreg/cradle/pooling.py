@@ -68,7 +68,7 @@ def shared_shapes(
         np.interp(place, PLACES, common) * (shape[0] != 0)
         for place, shape in zip(places, shapes, strict=True)
     ]
-    expected = [(EXPECTED * np.mean([step.height for step in own[0]])) ** 2 for own in boxes]
+    expected = [(EXPECTED * sum(box[0].height for box in own)) ** 2 for own in boxes]
     if cores:  # a crossing is too short for its paint to average out
         return [shape / 2 for shape in usual]  # and it is measured twice, once across each member
     own = [(shape[0] + shape[0][::-1]) / 2 * (shape[0] != 0) for shape in shapes]  # what is lopsided is paint

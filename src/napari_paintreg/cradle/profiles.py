@@ -117,7 +117,9 @@ class Profile:
             return near, 1.0
         peaks = ndimage.label(slope > slope[top] / 2)[0]
         peak = (peaks == peaks[top]) & (np.abs(offsets - offsets[top]) < self._zone / 2)
-        blur = np.sqrt(max((slope[peak].sum() / slope[top] / 1.9) ** 2 - sigma**2, 0.3))  # that of a Gaussian
+        blur = np.sqrt(
+            max((slope[peak].sum() / slope[top] / 1.67) ** 2 - sigma**2, 0.3)
+        )  # as in `Step.inside`
         return near + float(np.average(offsets[peak], weights=slope[peak] - slope[top] / 2)), float(blur)
 
     def _step(self, side: int, shape: tuple[float, float]) -> Step:
