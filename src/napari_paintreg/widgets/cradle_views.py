@@ -48,9 +48,10 @@ class RemovalViews:
     """One of VIEWS is on top at a time. A view is out of date when the removal has changed since it was made."""
 
     def __init__(self, viewer: Any, xray: ImageLayer) -> None:
-        looks = {"contrast_limits": xray.contrast_limits, "gamma": xray.gamma, "colormap": xray.colormap}
+        looks = {"gamma": xray.gamma, "colormap": xray.colormap}
         self.layers = {view: LiveLayer(viewer, xray, view) for view in (REMOVED, CARTOON, TEXTURE)}
         self.layers[RESULT] = LiveLayer(viewer, xray, "without cradle", **looks)
+        self._limits = xray.contrast_limits
         self._made_from: dict[str, object] = {}
 
     @staticmethod
@@ -62,7 +63,13 @@ class RemovalViews:
 
     def take(self, pictures: Pictures, removal: Removal) -> None:
         for view, picture in pictures.items():
-            self.layers[view].set(picture)
+            live = self.layers[view]
+            first = live.layer is None
+            live.set(picture)
+            if first and view == RESULT and live.layer:
+                # The original's scale, so that flipping compares; widened for what was hidden below it.
+                both = [*live.layer.contrast_limits, *self._limits]
+                live.layer.contrast_limits = min(both), max(both)
             self._made_from[view] = self._source(view, removal)
 
     def show(self, view: str) -> list[ImageLayer | None]:
