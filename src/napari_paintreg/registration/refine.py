@@ -31,8 +31,7 @@ class Evidence:
     weights: np.ndarray
     reach: np.ndarray  # per match: the distance to the next block of its level
     fit: Fit
-    step: float  # of the finest level that matched
-    rate: float  # share of that level's blocks that matched
+    rate: float  # share of blocks that matched, on the finest level that did
 
 
 def refine(
@@ -91,7 +90,7 @@ def _level(
         fit = fit_transform(
             matches.reference, matches.moving, weights=weights, box=box, stiffness=fit.stiffness
         )
-        found = Evidence(matches, weights, reach, fit, step, kept.sum() / len(centres))
+        found = Evidence(matches, weights, reach, fit, kept.sum() / len(centres))
         moved = np.linalg.norm(fit.transform.to_reference(transform.to_moving(centres)) - centres, axis=1)
         transform = fit.transform
         if np.percentile(moved, 90) < SETTLED * step:
