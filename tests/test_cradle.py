@@ -20,9 +20,10 @@ from napari_paintreg import (
     write_image,
 )
 from napari_paintreg.cli import main
+from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.members import Direction
-from napari_paintreg.cradle.paint import Mark, Paint, is_member
 from napari_paintreg.errors import Cancelled, FileError, UsageError
+from napari_paintreg.images.paint import Paint
 from napari_paintreg.sample.cradle import SATURATION, lay_cradle
 from napari_paintreg.sample.textures import wood_grain
 

@@ -4,7 +4,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QToolButton
 
 from napari_paintreg.widgets.coordinates import to_world
 
@@ -25,6 +25,19 @@ def pick(combo, text):
     combo.setCurrentText(text)
     assert combo.currentText() == text
     combo.activated.emit(combo.currentIndex())
+
+
+def bring_up(panel):
+    panel.parentWidget().raise_()
+    settle(100)
+    return panel
+
+
+def unfold(panel):
+    for heading in panel.findChildren(QToolButton):
+        if heading.arrowType() == Qt.RightArrow:
+            heading.click()
+    settle()
 
 
 def finish(jobs, seconds=120):

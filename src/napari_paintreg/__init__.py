@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from napari_paintreg.casebook.alignments import load_alignment as load_alignment
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from napari_paintreg.casebook.cradles import load_masks as load_masks
     from napari_paintreg.casebook.cradles import save_masks as save_masks
     from napari_paintreg.casebook.cradles import save_removal as save_removal
+    from napari_paintreg.casebook.craquelure import save_cracks as save_cracks
+    from napari_paintreg.casebook.evaluations import save_evaluation as save_evaluation
     from napari_paintreg.cradle.detection import detect_members as detect_members
     from napari_paintreg.cradle.mca import separate_texture as separate_texture
     from napari_paintreg.cradle.members import Cradle as Cradle
@@ -19,35 +21,51 @@ if TYPE_CHECKING:
     from napari_paintreg.cradle.removal import remove_cradle as remove_cradle
     from napari_paintreg.cradle.removal import remove_grain as remove_grain
     from napari_paintreg.cradle.removal import remove_shadow as remove_shadow
+    from napari_paintreg.craquelure.cracks import Cracks as Cracks
+    from napari_paintreg.craquelure.segmentation import segment_cracks as segment_cracks
+    from napari_paintreg.descriptors.interface import describe as describe
     from napari_paintreg.errors import PaintregError as PaintregError
     from napari_paintreg.images.image import Image as Image
     from napari_paintreg.images.reader import read_image as read_image
     from napari_paintreg.images.writer import write_image as write_image
     from napari_paintreg.registration.alignment import align as align
+    from napari_paintreg.registration.evaluation import evaluate as evaluate
+    from napari_paintreg.registration.keypoints import Matcher as Matcher
     from napari_paintreg.registration.landmarks import Landmarks as Landmarks
     from napari_paintreg.registration.result import Alignment as Alignment
+    from napari_paintreg.registration.review import keep_match as keep_match
+    from napari_paintreg.registration.review import reject_matches as reject_matches
     from napari_paintreg.sample.capture import make_sample as make_sample
 
 _HOMES = {
     "Alignment": "registration.result",
+    "Cracks": "craquelure.cracks",
     "Cradle": "cradle.members",
     "Image": "images.image",
     "Landmarks": "registration.landmarks",
+    "Matcher": "registration.keypoints",
     "Member": "cradle.members",
     "PaintregError": "errors",
     "Removal": "cradle.removal",
     "align": "registration.alignment",
+    "describe": "descriptors.interface",
     "detect_members": "cradle.detection",
+    "evaluate": "registration.evaluation",
+    "keep_match": "registration.review",
     "load_alignment": "casebook.alignments",
     "load_masks": "casebook.cradles",
     "make_sample": "sample.capture",
     "read_image": "images.reader",
+    "reject_matches": "registration.review",
     "remove_cradle": "cradle.removal",
     "remove_grain": "cradle.removal",
     "remove_shadow": "cradle.removal",
     "save_alignment": "casebook.alignments",
+    "save_cracks": "casebook.craquelure",
+    "save_evaluation": "casebook.evaluations",
     "save_masks": "casebook.cradles",
     "save_removal": "casebook.cradles",
+    "segment_cracks": "craquelure.segmentation",
     "separate_texture": "cradle.mca",
     "write_image": "images.writer",
 }

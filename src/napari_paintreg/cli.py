@@ -26,6 +26,27 @@ def _count(text: str) -> int:
     return number
 
 
+def _share(text: str) -> float:
+    if not 0 < (number := float(text)) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
+    return number
+
+
+def _add_scale(command: argparse.ArgumentParser) -> None:
+    scale = command.add_mutually_exclusive_group()
+    scale.add_argument(
+        "--ppi", type=_positive, help="the reference's true resolution, to work in millimetres"
+    )
+    scale.add_argument(
+        "--width-mm", type=_positive, metavar="MM", help="or the width that the reference shows"
+    )
+    scale.add_argument("--mm-per-px", type=_positive, metavar="MM", help="or the size of its pixels")
+
+
+def _add_weights(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--weights", type=Path, metavar="FILE", help="for SuperPoint, instead of our own")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "paintreg",
@@ -58,11 +79,18 @@ def _parser() -> argparse.ArgumentParser:
         "--landmarks", type=Path, metavar="CSV", help="start from reference_x,reference_y,moving_x,moving_y"
     )
     align.add_argument("--no-refine", dest="refine", action="store_false", help="use the landmarks alone")
-    scale = align.add_mutually_exclusive_group()
-    scale.add_argument("--ppi", type=_positive, help="the reference's true resolution, to report millimetres")
-    scale.add_argument(
-        "--width-mm", type=_positive, metavar="MM", help="or the width that the reference shows"
+    align.add_argument(
+        "--method",
+        choices=["auto", "structure", "sift", "sift-upright", "mfd", "superpoint"],
+        default="auto",
+        help="what finds the pose (default: structure, then SuperPoint, then MFD on cracks)",
     )
+    align.add_argument("--on-cracks", action="store_true", help="describe the crack masks, not the images")
+    align.add_argument(
+        "--patch", type=_positive, metavar="SIZE", help="of a descriptor: mm given a scale, else px"
+    )
+    _add_weights(align)
+    _add_scale(align)
 
     apply = command(
         "apply", "aligning:apply", "apply a saved alignment to other bands or maps of the same capture"
@@ -76,6 +104,46 @@ def _parser() -> argparse.ArgumentParser:
     points.add_argument("record", type=Path, metavar="RECORD.json")
     points.add_argument("points", type=Path, metavar="POINTS.csv", help="with the columns x and y")
     points.add_argument("--inverse", action="store_true", help="from the reference to the other image")
+
+    cracks = command("cracks", "craquelure:cracks", "find the craquelure")
+    cracks.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
+    cracks.add_argument("--threshold", type=_share, help="lower finds fainter cracks (default: 0.5)")
+    cracks.add_argument("--tone", choices=["both", "dark", "bright"], help="of the cracks (default: both)")
+    cracks.add_argument(
+        "--widest", type=int, choices=[10, 20, 40, 80], help="of the cracks, in px (default: 10)"
+    )
+    cracks.add_argument(
+        "--corrections", type=Path, metavar="JSON", help="use saved settings and brush strokes"
+    )
+
+    evaluate = command(
+        "evaluate", "evaluating:evaluate", "measure which descriptor and patch size suit a painting"
+    )
+    evaluate.add_argument("reference", type=Path, metavar="REFERENCE")
+    evaluate.add_argument("moving", type=Path, nargs="+", metavar="MOVING")
+    evaluate.add_argument(
+        "--record",
+        type=Path,
+        action="append",
+        metavar="JSON",
+        help="a saved alignment, instead of aligning now",
+    )
+    evaluate.add_argument(
+        "--sizes", type=_positive, nargs="+", metavar="SIZE", help="mm given a scale, else px"
+    )
+    evaluate.add_argument(
+        "--keypoints", type=_count, default=100, metavar="N", help="in each run (default: 100)"
+    )
+    evaluate.add_argument(
+        "--seeds", type=_count, default=10, metavar="N", help="runs at each size (default: 10)"
+    )
+    evaluate.add_argument(
+        "--no-cracks", dest="on_cracks", action="store_false", help="leave out the crack masks"
+    )
+    _add_weights(evaluate)
+    _add_scale(evaluate)
+
+    command("weights", "evaluating:weights", "download the published SuperPoint weights (MIT licence)")
 
     decradle = command("decradle", "decradling:decradle", "remove a cradle and its wood grain from X-rays")
     decradle.add_argument("xrays", type=Path, nargs="+", metavar="XRAY")

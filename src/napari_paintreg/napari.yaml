@@ -15,6 +15,12 @@ contributions:
     - id: napari-paintreg.align
       title: Align
       python_name: napari_paintreg.widgets.align_panel:align_panel
+    - id: napari-paintreg.matches
+      title: Matches
+      python_name: napari_paintreg.widgets.matches_panel:matches_panel
+    - id: napari-paintreg.cracks
+      title: Cracks
+      python_name: napari_paintreg.widgets.cracks_panel:cracks_panel
     - id: napari-paintreg.cradle
       title: Cradle
       python_name: napari_paintreg.widgets.cradle_panel:cradle_panel
@@ -34,5 +40,9 @@ contributions:
   widgets:
     - command: napari-paintreg.align
       display_name: Align
+    - command: napari-paintreg.matches
+      display_name: Matches
+    - command: napari-paintreg.cracks
+      display_name: Cracks
     - command: napari-paintreg.cradle
       display_name: Cradle

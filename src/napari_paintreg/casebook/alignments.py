@@ -25,7 +25,7 @@ from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress, in_parallel, silent
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.result import Alignment, HandWork, Verdict, Witnesses
+from napari_paintreg.registration.result import Alignment, Candidates, HandWork, Verdict, Witnesses
 
 KIND = "alignment"
 
@@ -87,8 +87,14 @@ def _content(alignment: Alignment, mm_per_px: float | None, reference: Record, m
         "by_hand": bool(hand),
         "hand": asdict(hand),
         "transform": alignment.transform and asdict(alignment.transform),
-        "matches": {name: values.round(4) for name, values in asdict(alignment.witnesses).items()},
+        "matches": _rounded(alignment.witnesses),
+        "rejected": _rounded(alignment.rejected),
+        "keypoints": _rounded(alignment.keypoints),
     }
+
+
+def _rounded(pairs: Witnesses | Candidates) -> Record:
+    return {name: np.round(values, 4) for name, values in asdict(pairs).items()}
 
 
 def load_alignment(path: str | PathLike[str]) -> Alignment:
@@ -120,9 +126,7 @@ def _optional(value: float | None) -> float | None:
 
 
 def _alignment(record: Record) -> Alignment:
-    verdict, matches, hand = Verdict(record["verdict"]), record["matches"], record["hand"]
-    count = len(matches["errors"])
-    pairs = hand["landmarks"]
+    verdict = Verdict(record["verdict"])
     return Alignment(
         verdict,
         None if verdict is Verdict.REFUSED else _transform(record["transform"]),
@@ -132,23 +136,38 @@ def _alignment(record: Record) -> Alignment:
         str(record["settings"]["method"]),
         str(record["advice"]),
         float(numbers(record["coverage"])),
-        Witnesses(
-            *(numbers(matches[side], -1, 2).reshape(count, 2) for side in ("reference", "moving")),
-            *(numbers(matches[name], count) for name in ("errors", "reach")),
-        ),
+        _witnesses(record["matches"]),
         _optional(record["reference"]["ppi"]),
-        HandWork(
-            pairs
-            and Landmarks(
-                numbers(pairs["reference"], -1, 2),
-                numbers(pairs["moving"], -1, 2),
-                tuple(map(int, pairs["numbers"])),
-            ),
-            *(
-                [numbers(polygon, -1, 2) for polygon in hand[side]]
-                for side in ("exclude_reference", "exclude_moving")
-            ),
-        ),
+        _hand_work(record["hand"]),
+        *(_candidates(record[name]) for name in ("rejected", "keypoints") if name in record),
+    )
+
+
+def _witnesses(entry: Record) -> Witnesses:
+    count = len(entry["errors"])
+    reference, moving = (numbers(entry[side], -1, 2).reshape(count, 2) for side in ("reference", "moving"))
+    errors, reach = (numbers(entry[name], count) for name in ("errors", "reach"))
+    return Witnesses(
+        reference, moving, errors, reach, numbers(entry.get("weights", np.ones(count)), count).clip(1e-3)
+    )
+
+
+def _hand_work(entry: Record) -> HandWork:
+    pairs = entry["landmarks"]
+    landmarks = pairs and Landmarks(
+        numbers(pairs["reference"], -1, 2), numbers(pairs["moving"], -1, 2), tuple(map(int, pairs["numbers"]))
+    )
+    on_reference, on_moving = (
+        [numbers(polygon, -1, 2) for polygon in entry[side]]
+        for side in ("exclude_reference", "exclude_moving")
+    )
+    return HandWork(landmarks, on_reference, on_moving, numbers(entry.get("rejected", []), -1, 2))
+
+
+def _candidates(entry: Record) -> Candidates:
+    reference = numbers(entry["reference"], -1, 2)
+    return Candidates(
+        reference, numbers(entry["moving"], -1, 2).reshape(reference.shape), float(numbers(entry["size"]))
     )
 
 

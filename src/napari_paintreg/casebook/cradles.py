@@ -1,7 +1,5 @@
 """Save a cradle's members and masks, with or without the pictures that come of removing it."""
 
-import base64
-import zlib
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,8 +9,9 @@ import numpy as np
 from napari_paintreg import __version__
 from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
 from napari_paintreg.casebook.records import Record, identify, numbers, read_record, shape_of, write_record
+from napari_paintreg.casebook.strokes import paint_entries, read_paint
+from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.members import Cradle, Member
-from napari_paintreg.cradle.paint import TILE, Mark, Paint, is_member
 from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.atomic import together
@@ -110,14 +109,7 @@ def _content(cradle: Cradle, xray: Image) -> Record:
             }
             for one in cradle.members
         ],
-        "paint": [
-            {
-                "row": int(row),
-                "column": int(column),
-                "marks": base64.b64encode(zlib.compress(tile.tobytes())).decode(),
-            }
-            for (row, column), tile in sorted(cradle.paint.tiles.items())
-        ],
+        "paint": paint_entries(cradle.paint),
     }
 
 
@@ -132,7 +124,7 @@ def load_masks(path: str | PathLike[str], xray: Image) -> Cradle:
                 path, f"these masks are for {record['xray']['name']} ({width} x {height} px), not {xray.name}"
             )
         members = tuple(_member(entry, max(shape)) for entry in record["members"])
-        paint = Paint(dict(_tile(entry, shape) for entry in record["paint"]))
+        paint = read_paint(record["paint"], shape, max(Mark))
         return Cradle(members, paint, bool(record["inverted"]), bool(record["by_hand"]))
 
     return read_record(path, KIND, parse)
@@ -144,18 +136,3 @@ def _member(entry: Record, side: int) -> Member:
         raise ValueError("a member lies far outside the X-ray")
     segments = dict(numbers(entry["segments"], -1, 2).tolist())
     return Member(outline, entry["direction"], float(numbers(entry["strength"])), segments)
-
-
-def _tile(entry: Record, shape: tuple[int, int]) -> tuple[tuple[int, int], np.ndarray]:
-    try:
-        marks = np.frombuffer(
-            zlib.decompressobj().decompress(base64.b64decode(entry["marks"]), TILE**2), np.uint8
-        )
-    except zlib.error as error:
-        raise ValueError(error) from error
-    key = int(entry["row"]), int(entry["column"])
-    if marks.max() > max(Mark) or not all(
-        0 <= index * TILE < side for index, side in zip(key, shape, strict=True)
-    ):
-        raise ValueError("a brush stroke is impossible")
-    return key, marks.reshape(TILE, TILE)

@@ -15,6 +15,11 @@ from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.writer import SOFTWARE
 
+_SIGNATURES = {  # near the start of our other files
+    ".csv": rb"\A\xef\xbb\xbf(junction,x,y|reference,image,pictures,[a-z,]+,keypoints)\r\n",
+    ".png": b"Software\0" + SOFTWARE.encode(),
+}
+
 
 def output_files(folder: Path, name: str, *endings: str) -> list[Path]:
     """Files named after an image. A layer's name may hold characters that a file's may not."""
@@ -56,6 +61,9 @@ def _is_result(path: Path) -> bool:
     try:
         if path.suffix == ".json":
             return read_record(path, None, lambda record: True)
+        if path.suffix in _SIGNATURES:
+            with path.open("rb") as start:
+                return re.search(_SIGNATURES[path.suffix], start.read(4096)) is not None
         with tifffile.TiffFile(path) as file:
             page = file.pages.first
             return page.software == SOFTWARE and "processing" in json.loads(page.description)

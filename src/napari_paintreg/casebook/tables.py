@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from napari_paintreg.errors import FileError
+from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.registration.landmarks import Landmarks
 
 LARGEST_TABLE = 2**26  # bytes: about three million points
@@ -37,6 +38,20 @@ def read_points(path: Path) -> np.ndarray:
 def read_landmarks(path: Path) -> Landmarks:
     table = _read_columns(path, LANDMARK_COLUMNS)
     return Landmarks(table[:, :2], table[:, 2:])
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """CSV for spreadsheets, which would take a name that starts with =, +, - or @ for a formula."""
+
+    def cell(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows(map(cell, row) for row in rows)
+    with atomic_file(path) as file:
+        file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))
 
 
 def _read_columns(path: Path, names: Sequence[str]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What the subcommands do: read files, call the engine, and report."""
 
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
@@ -29,12 +30,23 @@ def complain(error: PaintregError) -> Status:
     return Status.FILE if isinstance(error, FileError) else Status.USAGE
 
 
+def mm_per_px(options: Namespace, width: int) -> float | None:
+    """The scale that the user gave for a reference so many px wide."""
+    return (
+        25.4 / options.ppi
+        if options.ppi
+        else options.width_mm / width
+        if options.width_mm
+        else options.mm_per_px
+    )
+
+
 def for_each(paths: Sequence[Path], work: Callable[[Path, Progress], tuple[Status, str]]) -> Status:
     """Do every file, whatever becomes of the others. The status is that of the most basic failure."""
     failures = []
     for path in paths:
         try:
-            with _progress_bar(path.name) as progress:
+            with progress_bar(path.name) as progress:
                 status, report = work(path, progress)
             say(f"{path.name}: {report}")
         except PaintregError as error:
@@ -44,7 +56,7 @@ def for_each(paths: Sequence[Path], work: Callable[[Path, Progress], tuple[Statu
 
 
 @contextmanager
-def _progress_bar(name: str) -> Iterator[Progress]:
+def progress_bar(name: str) -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield silent
         return

@@ -15,11 +15,13 @@ from napari_paintreg.casebook.alignments import (
 )
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.tables import read_landmarks, read_points
-from napari_paintreg.commands import Status, for_each
+from napari_paintreg.commands import Status, for_each, mm_per_px
+from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import FileError, LandmarkError, UsageError
 from napari_paintreg.images.reader import read_image
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration import alignment
+from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.result import Alignment, Verdict
 
 
@@ -30,14 +32,22 @@ def align(options: Namespace) -> Status:
         )
     if not (options.refine or options.landmarks):
         raise UsageError("--no-refine needs --landmarks.")
+    if (options.on_cracks or options.patch) and options.method in ("auto", "structure"):
+        raise UsageError("--on-cracks and --patch need --method sift, sift-upright, mfd or superpoint.")
+    if options.weights and options.method != "superpoint":
+        raise UsageError("--weights needs --method superpoint.")
+    if options.landmarks and options.method != "auto":
+        raise UsageError("Landmarks give the pose, so no --method is needed.")
     _check(options.moving, options.out, options.reference)
     landmarks = read_landmarks(options.landmarks) if options.landmarks else None
     with ThreadPoolExecutor(1) as pool:  # decode the first two files side by side
         ahead = {options.moving[0]: pool.submit(read_image, options.moving[0])}
         reference = read_image(options.reference)
-    mm_per_px = (
-        25.4 / options.ppi if options.ppi else options.width_mm and options.width_mm / reference.shape[1]
-    )
+    scale = mm_per_px(options, reference.shape[1])
+    method = options.method
+    if method in Kind.__members__.values():
+        patch_px = options.patch and options.patch / (scale or 1)
+        method = Matcher(Kind(method), options.on_cracks, patch_px, options.weights)
 
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
         moving = ahead.pop(path).result() if path in ahead else read_image(path)
@@ -46,6 +56,7 @@ def align(options: Namespace) -> Status:
                 reference,
                 moving,
                 model=options.model,
+                method=method,
                 landmarks=landmarks,
                 refine=options.refine,
                 progress=part(progress, 0, 0.6),
@@ -53,25 +64,23 @@ def align(options: Namespace) -> Status:
         except LandmarkError as error:
             raise UsageError(f"{options.landmarks}: {error}") from error
         written = save_alignment(
-            result, reference, moving, options.out, mm_per_px=mm_per_px, progress=part(progress, 0.6, 1)
+            result, reference, moving, options.out, mm_per_px=scale, progress=part(progress, 0.6, 1)
         )
         if result.verdict is Verdict.REFUSED:
             return Status.REFUSED, result.describe() + ("" if written else " The earlier result is kept.")
-        return Status.DONE, f"{result.describe(mm_per_px)} Saved as {written[0]}"
+        return Status.DONE, f"{result.describe(scale)} Saved as {written[0]}"
 
     return for_each(options.moving, work)
 
 
 def apply(options: Namespace) -> Status:
     result = _accepted(options.record)
-    reference, mm_per_px = load_reference(options.record)
+    reference, scale = load_reference(options.record)
     _check(options.images, options.out, options.record)
 
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
         image = read_image(path)
-        written = save_alignment(
-            result, reference, image, options.out, mm_per_px=mm_per_px, progress=progress
-        )
+        written = save_alignment(result, reference, image, options.out, mm_per_px=scale, progress=progress)
         return Status.DONE, f"Saved as {written[0]}"
 
     return for_each(options.images, work)

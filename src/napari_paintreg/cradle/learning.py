@@ -10,9 +10,9 @@ from scipy import fft
 from napari_paintreg.cradle import blocks
 from napari_paintreg.cradle.factors import learn_separation
 from napari_paintreg.cradle.frames.shearlets import Shearlets
+from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.mask import marks_on
 from napari_paintreg.cradle.members import Direction
-from napari_paintreg.cradle.paint import Mark
 from napari_paintreg.cradle.shadow import Shadow
 from napari_paintreg.cradle.splits import ROWS, find_splits
 from napari_paintreg.progress import Progress, in_parallel, part

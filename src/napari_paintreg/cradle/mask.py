@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_paintreg.cradle.frame import Frame
+from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.members import Cradle, Direction
-from napari_paintreg.cradle.paint import Mark
-from napari_paintreg.images.pixels import Computed, Window, tiles, window_shape
+from napari_paintreg.images.pixels import Computed, Window, tiles, window_shape, within
 from napari_paintreg.progress import in_parallel
 
 PIECE = 512  # px: small enough for the cache
@@ -38,10 +38,7 @@ def on_grids(
         whole = np.empty(window_shape((rows, columns)), dtype)
 
         def fill(piece: Window) -> None:
-            down, across = (
-                slice(a.start + b.start, a.start + b.stop)
-                for a, b in zip((rows, columns), piece, strict=True)
-            )
+            down, across = within((rows, columns), piece)
             y, x = (
                 (np.arange(side.start, side.stop, dtype=np.float32) + 0.5) * step - 0.5
                 for side in (down, across)

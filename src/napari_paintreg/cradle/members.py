@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
-from napari_paintreg.cradle.paint import Paint
+from napari_paintreg.cradle.marks import is_member
 from napari_paintreg.errors import UsageError
+from napari_paintreg.images.paint import Paint
 
 NARROWEST = 8  # px: less leaves no inside between the two edges
 MOST_MEMBERS = 200  # the largest cradles have about sixty
@@ -83,9 +85,9 @@ class Cradle:
     def count(self, direction: Direction) -> int:
         return sum(member.direction is direction for member in self.members)
 
-    @property
+    @cached_property
     def is_empty(self) -> bool:
-        return not (self.members or self.paint.adds)
+        return not (self.members or any(is_member(tile).any() for tile in self.paint.tiles.values()))
 
     def describe(self) -> str:
         if self.is_empty:

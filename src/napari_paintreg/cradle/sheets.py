@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_paintreg.cradle import fibre
 from napari_paintreg.cradle.frame import Frame
-from napari_paintreg.cradle.paint import Mark
+from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.shadow import Shadow
 from napari_paintreg.cradle.splits import ROWS
 from napari_paintreg.images.pixels import Pixels, Window

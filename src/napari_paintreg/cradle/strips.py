@@ -10,7 +10,8 @@ from scipy import ndimage
 
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
-from napari_paintreg.cradle.paint import Mark, Paint
+from napari_paintreg.cradle.marks import Mark
+from napari_paintreg.images.paint import Paint
 
 MARGIN = 2.6  # zones of the panel on each side
 STRETCHES_PER_WIDTH = 32

@@ -66,6 +66,14 @@ class Transform:
                     break
         return found
 
+    def regridded(self, grid: np.ndarray, after: np.ndarray | None = None) -> "Transform":
+        """From another grid on the reference, given by a `scaling`; and on through the matrix `after`."""
+        factor, field = grid[0, 0], self.field
+        if field:
+            x, y = (field.origin - grid[:2, 2]) / factor
+            field = Field((x, y), field.spacing / factor, field.coefficients / factor)
+        return Transform((self.matrix if after is None else after @ self.matrix) @ grid, field)
+
     def jacobian(self, point: ArrayLike) -> np.ndarray:
         """The 2 x 2 matrix that takes small steps at a point of the reference to the moving image."""
         here, right, below = project(self.matrix, np.asarray(point) + np.array([[0, 0], [1, 0], [0, 1]]))

@@ -84,3 +84,12 @@ def display_range(block: np.ndarray) -> tuple[float, float]:
     if high <= low:
         low, high = values.min(), values.max()
     return float(low), float(high) if high > low else float(low) + 1
+
+
+def stretched(block: np.ndarray, limits: tuple[float, float] | None = None) -> np.ndarray:
+    """(rows, columns, 3) uint8 for the screen, black and white at `limits`: by default the block's own."""
+    low, high = limits or display_range(block[::3, ::3])
+    levels = as_type(
+        (for_opencv(without_alpha(block)).astype(np.float32) - low) * (255 / (high - low)), np.uint8
+    )
+    return np.ascontiguousarray(np.broadcast_to(np.atleast_3d(levels), (*block.shape[:2], 3)))

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,17 +33,17 @@ class LazyPixels(ABC):
         if (gap := next((i for i, index in enumerate(key) if index is Ellipsis), None)) is not None:
             key = key[:gap] + (slice(None),) * (self.ndim - len(key) + 1) + key[gap + 1 :]
         key += (slice(None),) * (2 - len(key))
-        window, within = [], []
+        window, steps = [], []
         for index, side in zip(key, self.shape[:2], strict=False):
             chosen = range(side)[index]
             if isinstance(chosen, int):
                 chosen = range(chosen, chosen + 1)
             ends = (chosen[0], chosen[-1]) if chosen else (0, -1)
             window.append(slice(min(ends), max(ends) + 1) if chosen else slice(0, 0))
-            within.append(slice(None, None, chosen.step) if isinstance(index, slice) else 0)
+            steps.append(slice(None, None, chosen.step) if isinstance(index, slice) else 0)
         shape = window_shape((window[0], window[1])) + self.shape[2:]
         block = self.read(*window) if all(shape) else np.empty(shape, self.dtype)
-        return np.asarray(block[(*within, *key[2:])])
+        return np.asarray(block[(*steps, *key[2:])])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(load(self), dtype)
@@ -70,6 +70,19 @@ def converted(pixels: Pixels, convert: Callable[[np.ndarray], np.ndarray]) -> Co
     probe = convert(np.zeros((1, 1, *pixels.shape[2:]), pixels.dtype))
     shape = pixels.shape[:2] + probe.shape[2:]
     return Computed(shape, probe.dtype, lambda rows, columns: convert(pixels[rows, columns]))
+
+
+def cropped(pixels: Pixels, window: Window) -> Pixels:
+    if isinstance(pixels, np.ndarray):
+        return pixels[window]
+    shape = window_shape(window) + pixels.shape[2:]
+    return Computed(shape, pixels.dtype, lambda *inner: pixels[within(window, inner)])
+
+
+def within(outer: Window, inner: Sequence[slice]) -> Window:
+    """A window of a window, on the whole image."""
+    rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, inner, strict=True))
+    return rows, columns
 
 
 def oriented(pixels: Pixels, orientation: int) -> Pixels:
@@ -105,6 +118,20 @@ def tiles(shape: tuple[int, ...], height: int, width: int | None = None) -> list
         for top in range(0, shape[0], height)
         for left in range(0, shape[1], width)
     ]
+
+
+def pieces(window: Window, side: int) -> Iterator[tuple[tuple[int, int], Window, Window]]:
+    """Cut a window along a grid of square tiles: each tile's row and column, the part of it, and of the window."""
+
+    def cuts(start: int, length: int) -> Iterator[tuple[int, slice, slice]]:
+        for index in range(start // side, (start + length - 1) // side + 1):
+            low, high = max(start, index * side), min(start + length, (index + 1) * side)
+            yield index, slice(low - index * side, high - index * side), slice(low - start, high - start)
+
+    height, width = window_shape(window)
+    for row, tile_rows, rows in cuts(window[0].start, height):
+        for column, tile_columns, columns in cuts(window[1].start, width):
+            yield (row, column), (tile_rows, tile_columns), (rows, columns)
 
 
 def grown(window: Window, margin: int, shape: tuple[int, ...]) -> tuple[Window, Window]:

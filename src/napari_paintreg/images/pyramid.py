@@ -58,3 +58,13 @@ class Pyramid:
 
     def overview(self, longest: int, progress: Progress = silent) -> np.ndarray:
         return load(self.level(self.index_within(longest), progress))
+
+
+def thumbnail(pyramid: Pyramid, pixel: float) -> np.ndarray:
+    """The picture as float32, smoothly resampled in pixels `pixel` times as large as its own."""
+    index = max(0, math.floor(math.log2(pixel / 1.5)))
+    factor = 2**index / pixel
+    blurred = cv2.GaussianBlur(load(pyramid.level(index)).astype(np.float32), (0, 0), 0.4 / min(factor, 1))
+    matrix = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2]])
+    size = [max(1, int(side / pixel)) for side in pyramid.base.shape[1::-1]]
+    return cv2.warpAffine(blurred, matrix, size, borderMode=cv2.BORDER_REPLICATE)

@@ -5,21 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.geometry.fitting import fit_transform
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, part, silent
-from napari_paintreg.registration import refine as refinement
 from napari_paintreg.registration.blocks import Pair
+from napari_paintreg.registration.cascade import (
+    AUTO,
+    FALLBACKS,
+    STRUCTURE,
+    by_descriptors,
+    by_structure,
+    from_rough_pose,
+)
+from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.pose import confirm, find_poses
 from napari_paintreg.registration.refine import Evidence
-from napari_paintreg.registration.result import Alignment, HandWork, Verdict, Witnesses, doubts
+from napari_paintreg.registration.result import Alignment, Candidates, HandWork, Verdict, Witnesses, doubts
 from napari_paintreg.registration.subject import Polygons, Subject
 
 SMALLEST_SIDE = 64  # px: two blocks
 LANDMARK_REACH = 0.1  # of the overlap's side: what a single landmark is taken to speak for
-UNCONFIRMED_RATE = 0.25  # of blocks that must match when only landmarks vouch for the pose
 HAND_ERROR = 0.02  # of the overlap's side: landmarks further than this from the matches contradict them
 NO_MATCH = (
     "No convincing match was found. If both images show the same painting, mask rulers and charts "
@@ -32,6 +39,7 @@ def align(
     moving: Image | np.ndarray,
     *,
     model: Model | str = Model.FLEXIBLE,
+    method: Matcher | str = AUTO,
     landmarks: Landmarks | None = None,
     refine: bool = True,
     exclude_reference: Polygons = (),
@@ -40,18 +48,21 @@ def align(
 ) -> Alignment:
     """Find where `moving` lies on `reference`, whatever its modality, rotation, mirroring and scale.
 
-    With `landmarks` the search starts from them, and with `refine=False` it ends there too. The `exclude`
+    `method` finds the pose: "structure", a descriptor ("sift", "sift-upright", "mfd", "superpoint", or a
+    `Matcher` with its settings), or "auto" for the cascade. The result's `method` says which one answered.
+    With `landmarks` the search starts from them instead, and with `refine=False` it ends there too. The `exclude`
     polygons, in (x, y) pixels of their image, are left out of the matching. Images that do not match give
     a refusal, not an exception; landmarks that fix no transform raise `LandmarkError`.
     """
     reference, moving = as_image(reference, "reference"), as_image(moving, "moving")
+    sources = _sources(method)
     result = Alignment(
         Verdict.REFUSED,
         None,
         reference.shape,
         moving.shape,
         Model(model),
-        "structure",
+        method.name if isinstance(method, Matcher) else method,
         NO_MATCH,
         reference_ppi=reference.ppi,
         hand=HandWork(landmarks, exclude_reference, exclude_moving),
@@ -76,10 +87,33 @@ def align(
             )
     if landmarks is not None:
         return _from_landmarks(result, pair, landmarks, part(progress, 0.1, 1))
-    for pose in find_poses(pair, part(progress, 0.1, 0.5)):
-        if evidence := refinement.refine(pair, pose.transform, pose.step, part(progress, 0.5, 1)):
-            return _judged(result, pair, evidence)
-    return result
+    return _automatically(result, pair, (reference, moving), sources, part(progress, 0.1, 1))
+
+
+def _sources(method: Matcher | str) -> list[Matcher | None]:
+    """None stands for the structure search."""
+    if isinstance(method, Matcher):
+        return [method]
+    return {AUTO: [None, *FALLBACKS], STRUCTURE: [None]}.get(method) or [Matcher(Kind(method))]  # type: ignore[return-value]
+
+
+def _automatically(
+    refusal: Alignment,
+    pair: Pair,
+    images: tuple[Image, Image],
+    sources: list[Matcher | None],
+    progress: Progress,
+) -> Alignment:
+    for number, matcher in enumerate(sources):
+        share = part(progress, 1 - 0.4**number, 1 - 0.4 ** (number + 1) * (number + 1 < len(sources)))
+        if matcher is None:
+            if evidence := by_structure(pair, share):
+                return _judged(replace(refusal, method=STRUCTURE), pair, evidence)
+        elif found := by_descriptors(pair, images, matcher, share):
+            evidence, proposal = found
+            keypoints = Candidates(proposal.reference, proposal.moving, proposal.patch_px)
+            return _judged(replace(refusal, method=matcher.name, keypoints=keypoints), pair, evidence)
+    return refusal
 
 
 def _side(alignment: Alignment) -> float:
@@ -101,19 +135,14 @@ def _by_hand(result: Alignment, landmarks: Landmarks) -> Alignment:
         )
         return replace(result, advice=f"{warning} {advice}".strip())
     reach = np.full(len(landmarks), LANDMARK_REACH * _side(result))
-    result = replace(result, witnesses=Witnesses(landmarks.reference, landmarks.moving, fit.held_out, reach))
+    witnesses = Witnesses(landmarks.reference, landmarks.moving, fit.held_out, reach, np.ones_like(reach))
+    result = replace(result, witnesses=witnesses)
     return replace(result, coverage=_coverage(result, result.overlaps(result.error_map.centres)))
 
 
 def _from_landmarks(by_hand: Alignment, pair: Pair, landmarks: Landmarks, progress: Progress) -> Alignment:
     side = _side(by_hand)
-    pose = confirm(pair, by_hand.accepted)
-    evidence = refinement.refine(pair, pose.transform, pose.step, progress) if pose else None
-    # The images may share only their craquelure, which no thumbnail shows: start finer and finer.
-    step = side / 500
-    while evidence is None and step > 0.25:
-        evidence = refinement.refine(pair, by_hand.accepted, step, progress, UNCONFIRMED_RATE)
-        step /= 2
+    evidence = from_rough_pose(pair, by_hand.accepted, progress, trusted=True)
     if evidence is None:
         advice = "Refining found no common detail, so this rests on the landmarks alone."
         return replace(by_hand, advice=f"{advice} {by_hand.advice.replace(', or refine', '')}".strip())
@@ -134,14 +163,12 @@ def _judged(result: Alignment, pair: Pair, evidence: Evidence) -> Alignment:
     if result.model is not Model.FLEXIBLE:
         fit = fit_transform(matches.reference, matches.moving, result.model, weights=evidence.weights)
     assert fit.held_out is not None
-    witnesses = Witnesses(matches.reference, matches.moving, fit.held_out, evidence.reach)
-    result = replace(result, transform=fit.transform, witnesses=witnesses)
-    coverage = _coverage(result, pair.usable(fit.transform, result.error_map.centres.reshape(-1, 2)))
-    coarser = min(1, fit.transform.scale(matches.reference.mean(axis=0)))
-    advice = doubts(float(fit.held_out.mean()) * coarser, coverage, len(matches), result.model)
-    return replace(
-        result, verdict=Verdict.CHECK if advice else Verdict.GOOD, advice=advice, coverage=coverage
-    )
+    witnesses = Witnesses(matches.reference, matches.moving, fit.held_out, evidence.reach, evidence.weights)
+    rejected = Candidates(evidence.rejected.reference, evidence.rejected.moving, float(evidence.reach.min()))
+    result = replace(result, transform=fit.transform, witnesses=witnesses, rejected=rejected)
+    usable = pair.usable(fit.transform, result.error_map.centres.reshape(-1, 2))
+    advice = doubts(result := replace(result, coverage=_coverage(result, usable)))
+    return replace(result, verdict=Verdict.CHECK if advice else Verdict.GOOD, advice=advice)
 
 
 def _coverage(result: Alignment, in_overlap: np.ndarray) -> float:

@@ -43,6 +43,10 @@ class Pair:
     def box(self, transform: Transform) -> np.ndarray:
         return transform.overlap(self.reference.shape, self.moving.shape)
 
+    def side(self, transform: Transform) -> float:
+        """Of the overlap, in reference px."""
+        return float(np.sqrt(np.ptp(self.box(transform), axis=0).prod()))
+
     def usable(self, transform: Transform, points: np.ndarray) -> np.ndarray:
         """Which points of the reference can be seen in both images."""
         return np.asarray(self.reference.usable(points) & self.moving.usable(transform.to_moving(points)))

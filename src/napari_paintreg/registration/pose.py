@@ -62,7 +62,7 @@ def _stands_out(guess: Guess, guesses: list[Guess]) -> bool:
 
 def confirm(pair: Pair, transform: Transform) -> Pose | None:
     for side, spacing, model in LADDER:
-        step = float(np.sqrt(np.ptp(pair.box(transform), axis=0).prod())) / side
+        step = pair.side(transform) / side
         if not step:
             return None
         centres = pair.grid(transform, BLOCK * step, spacing * BLOCK * step)

@@ -32,6 +32,7 @@ class Evidence:
     reach: np.ndarray  # per match: the distance to the next block of its level
     fit: Fit
     rate: float  # share of blocks that matched, on the finest level that did
+    rejected: Matches  # clear on that level, but at odds with their neighbours
 
 
 def refine(
@@ -56,7 +57,7 @@ def _level(
     pair: Pair, transform: Transform, step: float, most: int, coarser: Evidence | None, progress: Progress
 ) -> Evidence | None:
     box = pair.box(transform)
-    side = math.sqrt(np.ptp(box, axis=0).prod()) / step
+    side = pair.side(transform) / step
     size = max(
         block for block in BLOCKS if block == BLOCKS[0] or (side / (SPACING * block)) ** 2 >= ENOUGH_BLOCKS
     )
@@ -90,7 +91,7 @@ def _level(
         fit = fit_transform(
             matches.reference, matches.moving, weights=weights, box=box, stiffness=fit.stiffness
         )
-        found = Evidence(matches, weights, reach, fit, kept.sum() / len(centres))
+        found = Evidence(matches, weights, reach, fit, kept.sum() / len(centres), clear[~kept])
         moved = np.linalg.norm(fit.transform.to_reference(transform.to_moving(centres)) - centres, axis=1)
         transform = fit.transform
         if np.percentile(moved, 90) < SETTLED * step:

@@ -7,6 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.transform import Model, Transform, inside
 from napari_paintreg.geometry.warp import warp_image
@@ -35,9 +36,22 @@ class Witnesses:
     moving: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
     errors: np.ndarray = field(default_factory=lambda: np.zeros(0))
     reach: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    weights: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.errors)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """(N, 2) pairs of points that the fit does not rest on, from patches of `size` reference px."""
+
+    reference: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    moving: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    size: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.reference)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +61,14 @@ class HandWork:
     landmarks: Landmarks | None = None
     exclude_reference: Polygons = ()
     exclude_moving: Polygons = ()
+    rejected: np.ndarray = field(
+        default_factory=lambda: np.zeros((0, 2))
+    )  # matches, by their place on the reference
 
     def __bool__(self) -> bool:
-        return bool(self.landmarks or len(self.exclude_reference) or len(self.exclude_moving))
+        return bool(
+            self.landmarks or len(self.exclude_reference) or len(self.exclude_moving) or len(self.rejected)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +117,10 @@ class Alignment:
     witnesses: Witnesses = field(default_factory=Witnesses)
     reference_ppi: float | None = None
     hand: HandWork = field(default_factory=HandWork)
+    rejected: Candidates = field(default_factory=Candidates)
+    keypoints: Candidates = field(
+        default_factory=Candidates
+    )  # the descriptor matches, if those gave the pose
 
     @property
     def error_px(self) -> float | None:
@@ -143,19 +166,24 @@ class Alignment:
                 f"Off by {self.error_px:.2f} px{millimetres} on average, at {len(self.witnesses)} {kind} "
                 f"each held out of the fit; they cover {self.coverage:.0%} of the {area}."
             )
-        return " ".join(filter(None, [opening[self.verdict], figures, self.advice]))
+        kind, *on_cracks = self.method.partition(" on cracks")
+        source = (
+            f"Found by {Kind(kind).label}{on_cracks[0]}." if self.transform and kind in list(Kind) else ""
+        )
+        return " ".join(filter(None, [opening[self.verdict], source, figures, self.advice]))
 
 
-def doubts(error: float, coverage: float, matches: int, model: Model) -> str:
-    """What keeps an alignment from being good, or nothing. `error` is in px of the coarser image."""
-    found = []
-    if error > GOOD_ERROR:
+def doubts(alignment: Alignment) -> str:
+    """What keeps an alignment that rests on matches from being good, or nothing."""
+    found, matches, model = [], alignment.witnesses, alignment.model
+    coarser = min(1, alignment.accepted.scale(matches.reference.mean(axis=0)))
+    if matches.errors.mean() * coarser > GOOD_ERROR:
         found.append(
             "Fine detail may look doubled."
             if model is Model.FLEXIBLE
             else f"The {model} model does not fit closely: try the flexible one."
         )
-    if coverage < GOOD_COVERAGE or matches < GOOD_MATCHES:
+    if alignment.coverage < GOOD_COVERAGE or len(matches) < GOOD_MATCHES:
         found.append(
             "The images share little detail. Make sure that the matches lie on the painting, "
             "and not only on a chart, a ruler or the frame."

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from napari_paintreg.geometry.patches import Lattice
 from napari_paintreg.geometry.transform import Transform
-from napari_paintreg.geometry.warp import bounds, on_level
+from napari_paintreg.geometry.warp import on_level
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import converted, load
-from napari_paintreg.images.pyramid import Pyramid
+from napari_paintreg.images.pyramid import Pyramid, thumbnail
 from napari_paintreg.progress import Progress, silent
 
 MASK_SIDE = 2048  # px: the resolution at which masks and missing data are kept
-LATTICE = 5  # points along a block's side at which the transform and the mask are looked up
-_BACKWARD = cv2.WARP_INVERSE_MAP
 Polygons = Sequence[np.ndarray]
 """Outlines, each (N, 2) in the (x, y) pixels of its image."""
 
@@ -47,16 +46,7 @@ class Subject:
 
     def thumbnail(self, pixel: float) -> tuple[np.ndarray, np.ndarray]:
         """The picture, and its usable share (0 to 1), in pixels `pixel` times as large as its own."""
-        index = max(0, math.floor(math.log2(pixel / 1.5)))
-
-        def resized(level: np.ndarray, level_index: int) -> np.ndarray:
-            factor = 2**level_index / pixel
-            blurred = cv2.GaussianBlur(level.astype(np.float32), (0, 0), 0.4 / min(factor, 1))
-            matrix = np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2]])
-            size = max(1, int(self.shape[1] / pixel)), max(1, int(self.shape[0] / pixel))
-            return cv2.warpAffine(blurred, matrix, size, borderMode=cv2.BORDER_REPLICATE)
-
-        grey = resized(load(self._grey.level(index)), index)
+        grey = thumbnail(self._grey, pixel)
         if self._mask.all():
             return grey, np.ones_like(grey)
         return grey, cv2.resize(self._mask, grey.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
@@ -64,28 +54,13 @@ class Subject:
     def blocks(
         self, transform: Transform, centres: np.ndarray, size: int, step: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Square blocks (N, size, size) around points of the reference, and where each is usable.
-
-        Their pixels are `step` reference px. Each follows the affine map that best fits `transform` there.
-        """
-        lattice = np.dstack(np.meshgrid(*[np.linspace(0, size - 1, LATTICE)] * 2)).reshape(-1, 2)
-        places = transform.to_moving(centres[:, None] + (lattice - (size - 1) / 2) * step)
-        places = places.reshape(len(centres), -1, 2).clip(-1e7, 1e7)
-        fitting = np.linalg.pinv(np.column_stack([lattice, np.ones(len(lattice))]))
-        index = max(0, math.floor(math.log2(step * transform.scale(centres.mean(axis=0))) + 0.5))
-        level, within = self._grey.level(index), on_level(places, index)
-        starts, stops = bounds(within, level.shape, 3)
-        matrices = (fitting @ (within - starts[:, None])).swapaxes(1, 2)
-        blocks = np.empty((len(centres), size, size), np.float32)
-        for block, matrix, (left, top), (right, bottom) in zip(blocks, matrices, starts, stops, strict=True):
-            window = level[top:bottom, left:right].astype(np.float32)
-            cv2.warpAffine(
-                window, matrix, (size, size), block, _BACKWARD | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
-            )
+        """Square blocks (N, size, size) around points of the reference, and where each is usable."""
+        lattice = Lattice.of(transform, centres, size, step)
+        blocks = lattice.sample(self._grey)
         usable = np.ones(blocks.shape, bool)
-        for number in np.flatnonzero(~self.usable(places).all(axis=1)):
-            matrix = (fitting @ on_level(places[number], self._mask_level)).T
+        for number in np.flatnonzero(~self.usable(lattice.places).all(axis=1)):
+            matrix = (lattice.fitting @ on_level(lattice.places[number], self._mask_level)).T
             usable[number] = cv2.warpAffine(
-                self._mask, matrix, (size, size), flags=_BACKWARD | cv2.INTER_NEAREST
+                self._mask, matrix, (size, size), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
             )
         return blocks, usable

@@ -13,9 +13,17 @@ from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.image import Image
 from napari_paintreg.registration.result import GOOD_ERROR, Alignment
 from napari_paintreg.widgets.coordinates import Follower, outlines
-from napari_paintreg.widgets.layers import KEY, Shown, bring_to_top, discard, image_of, make_layer
+from napari_paintreg.widgets.layers import (
+    KEY,
+    Shown,
+    bring_to_top,
+    discard,
+    image_of,
+    looking_like,
+    make_layer,
+)
 
-_ERROR_COLOURS = Colormap(["#2c7bb6", "#ffffbf", "#d7191c"], name="local error")  # safe for colour blindness
+ERROR_COLOURS = Colormap(["#2c7bb6", "#ffffbf", "#d7191c"], name="local error")  # safe for colour blindness
 _UNMEASURED_COLOURS = Colormap(["#00000000", "#b040c0"], name="not measured")
 
 
@@ -63,13 +71,9 @@ class AlignedLayers:
             replace(image, pixels=levels[0], name=f"{moving.name} aligned"), [*levels], derived=True
         )
         layer.metadata[KEY].image = result.apply(image)
-        layer.contrast_limits, layer.gamma, layer.colormap = (
-            moving.contrast_limits,
-            moving.gamma,
-            moving.colormap,
-        )
+        looking_like(layer, moving)
         self._overlays[moving] = _Overlay(Follower(layer, reference), levels, result)
-        self._viewer.add_layer(layer)
+        self._viewer.add_layer(layer).visible = False  # until a panel shows it
 
     def maps(self, result: Alignment | None) -> bool:
         return result is not None and result is self._mapped
@@ -87,7 +91,7 @@ class AlignedLayers:
                 )
                 for name, values, colours, top in (
                     ("not measured", unmeasured.astype(np.float32), _UNMEASURED_COLOURS, 1),
-                    ("local error (px)", found.errors, _ERROR_COLOURS, error_scale(result)),
+                    ("local error (px)", found.errors, ERROR_COLOURS, error_scale(result)),
                 ):
                     layer = ImageLayer(
                         values, name=name, colormap=colours, contrast_limits=(0, top), opacity=0.55

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from napari.layers import Image as ImageLayer
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QSlider, QWidget
 
+from napari_paintreg.craquelure.segmentation import segment_cracks
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.registration.blocks import Pair
 from napari_paintreg.registration.result import Alignment
@@ -18,6 +20,7 @@ from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.landmark_picker import LandmarkPicker
 from napari_paintreg.widgets.layer_choices import VERDICT_COLOURS, LayerChoices
 from napari_paintreg.widgets.layers import bring_to_top, is_picture, show_only, shown
+from napari_paintreg.widgets.method_choice import MethodChoice
 from napari_paintreg.widgets.panel import Panel
 from napari_paintreg.widgets.scale_control import ScaleControl
 
@@ -33,6 +36,8 @@ def align_panel() -> QWidget:
 
 
 class AlignPanel(Panel):
+    changed = Signal()  # the choices or the results
+
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.viewer = viewer
@@ -62,11 +67,13 @@ class AlignPanel(Panel):
         self.export_button = controls.button(
             "Export…", "Save each ticked, aligned layer with its record", self._export
         )
+        self.method = MethodChoice(
+            lambda: shown(self.work.reference).mm_per_px if self.work.reference else None
+        )
         self._options = controls.column(
             self.scale,
             controls.row("Mask", *self.mask_buttons),
-            controls.row("Model", self.model),
-            title="Options",
+            controls.folded("Options", controls.row("Model", self.model), self.method),
         )
         self._looking = controls.row("Blend", self.blend, self.errors)
         body = controls.scrolling(
@@ -85,7 +92,9 @@ class AlignPanel(Panel):
         self.picker.edited.connect(self._landmarks_edited)
         self.scale.measuring.connect(lambda: self._show_alone(self.work.reference))
         self.jobs.changed.connect(self._refresh)
-        self.scale.changed.connect(self._results_changed)
+        self.scale.changed.connect(self.results_changed)
+        self.scale.changed.connect(self.method.refresh)
+        self.picker.to_junctions.toggled.connect(self._load_network)
         viewer.layers.events.removed.connect(self._layer_removed)
         self._choices_changed()
 
@@ -94,7 +103,7 @@ class AlignPanel(Panel):
         self.work.take(
             self.work.reference, {self.viewer.layers[name]: result for name, result in results.items()}
         )
-        self._results_changed()
+        self.results_changed()
 
     def entered(self) -> None:
         if self.work.results:
@@ -114,6 +123,7 @@ class AlignPanel(Panel):
 
     def _start(self, layers: list[ImageLayer], *, by_hand: bool) -> None:
         reference, self.choices.reference.settled = self.work.reference, True
+        self.work.method = self.method.chosen
 
         def done(results: Results) -> None:
             present = {layer: result for layer, result in results.items() if layer in self.viewer.layers}
@@ -126,7 +136,7 @@ class AlignPanel(Panel):
                 listed := [one for one in present if one in self.choices.layers]
             ):
                 self.choices.select(listed[0])
-            self._results_changed()
+            self.results_changed()
             if not by_hand and reference in self.viewer.layers:
                 self.viewer.reset_view(layers=[reference])
 
@@ -149,6 +159,13 @@ class AlignPanel(Panel):
             self.choices.reference.settled = True
             self.scale.stop_measuring()
             self.jobs.run(self.picker.prepare(reference, moving), start)
+
+    def _load_network(self, wanted: bool) -> None:
+        """Now, so that the first click does not wait for it."""
+        if wanted:
+            self.jobs.run(
+                lambda progress: segment_cracks(np.zeros((16, 16)), progress=progress), lambda _: None
+            )
 
     def _landmarks_edited(self) -> None:
         shown_before = self.aligned.of(self.choices.current)
@@ -202,12 +219,12 @@ class AlignPanel(Panel):
                 self.pick_button.setChecked(False)
             else:
                 self._pick(True)
-        self._results_changed()
+        self.results_changed()
 
     def _data_replaced(self, event: Any) -> None:
         self.pick_button.setChecked(False)
         self.work.forget(event.source)
-        self._results_changed()
+        self.results_changed()
 
     def _layer_removed(self, event: Any) -> None:
         if any(event.value is marks.layer for marks in self.picker.marks):
@@ -227,9 +244,10 @@ class AlignPanel(Panel):
             self.errors.setChecked(False)
         self._refresh()
 
-    def _results_changed(self) -> None:
+    def results_changed(self) -> None:
         self.aligned.update(self.work.reference, self.work.results)
-        self._show()
+        if self.in_front:
+            self._show()
         self._refresh()
         self.picker.refresh()
 
@@ -277,3 +295,4 @@ class AlignPanel(Panel):
         )
         self.export_button.setEnabled(idle and any(map(work.accepted, self.choices.ticked)))
         self._options.setEnabled(moving is not None)
+        self.changed.emit()

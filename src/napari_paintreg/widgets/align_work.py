@@ -13,10 +13,13 @@ from napari_paintreg.geometry.fitting import FEWEST_PAIRS
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration.alignment import align
+from napari_paintreg.registration.cascade import AUTO
+from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.result import Alignment
+from napari_paintreg.registration.review import reject_matches
 from napari_paintreg.registration.subject import Polygons
-from napari_paintreg.widgets.landmark_book import LandmarkBook
+from napari_paintreg.widgets.landmark_book import LandmarkBook, Spot
 from napari_paintreg.widgets.layers import image_of, shown
 
 Results = dict[ImageLayer, Alignment]
@@ -27,9 +30,11 @@ class AlignWork:
     def __init__(self, masks: Callable[[ImageLayer], Polygons]) -> None:
         self.reference: ImageLayer | None = None
         self.model = Model.FLEXIBLE
+        self.method: Matcher | str = AUTO
         self.book = LandmarkBook()
         self._problems: dict[Pair, str] = {}
         self._computed: dict[Pair, tuple[Landmarks, Alignment]] = {}  # each job's result, and the pairs then
+        self._reviews: dict[Alignment, tuple[Alignment, tuple[Spot, ...]]] = {}  # what each one replaced
         self._masks = masks
         self._results: dict[ImageLayer | None, Results] = {}
 
@@ -109,17 +114,27 @@ class AlignWork:
             layer: (image_of(layer), self._masks(layer), self.landmarks(layer) if by_hand else None)
             for layer in layers
         }
-        return lambda progress: {
-            layer: align(
+        method, earlier = self.method, dict(self.results)
+
+        def run(layer: ImageLayer, progress: Progress) -> Alignment:
+            moving, masks, landmarks = inputs[layer]
+            result = align(
                 reference,
                 moving,
                 model=model,
+                method=method,
                 landmarks=landmarks,
                 exclude_reference=exclude,
                 exclude_moving=masks,
-                progress=part(progress, number / len(inputs), (number + 1) / len(inputs)),
+                progress=progress,
             )
-            for number, (layer, (moving, masks, landmarks)) in enumerate(inputs.items())
+            if layer in earlier and result.transform and result.method != "landmarks":
+                return reject_matches(result, earlier[layer].hand.rejected)
+            return result
+
+        return lambda progress: {
+            layer: run(layer, part(progress, number / len(inputs), (number + 1) / len(inputs)))
+            for number, layer in enumerate(inputs)
         }
 
     def take(self, reference: ImageLayer, results: Results) -> list[ImageLayer]:
@@ -138,6 +153,28 @@ class AlignWork:
                 result,
             )
         return spared
+
+    def review(self, layer: ImageLayer, result: Alignment) -> None:
+        """Take the layer's result with a match overruled. One that was kept joins the landmarks."""
+        before, book = self.results[layer], self.book
+        self._reviews[result] = before, book.spots
+        if (marks := result.hand.landmarks) and marks is not before.hand.landmarks:
+            book.history.do((*book.spots, {self.reference: marks.reference[-1], layer: marks.moving[-1]}))
+        self._stand(layer, result)
+
+    def can_undo_review(self, layer: ImageLayer | None) -> bool:
+        return self.results.get(layer) in self._reviews
+
+    def undo_review(self, layer: ImageLayer) -> None:
+        now = self.results[layer]
+        before, spots = self._reviews.pop(now)
+        if now.hand.landmarks is not before.hand.landmarks and self.book.spots[:-1] == spots:
+            self.book.history.do(spots)
+        self._stand(layer, before)
+
+    def _stand(self, layer: ImageLayer, result: Alignment) -> None:
+        self.results[layer] = result
+        self._computed[self.reference, layer] = self.book.pairs(self.reference, layer)[1], result
 
     def exporting(
         self, layers: Sequence[ImageLayer], folder: Path, originals: Sequence[ImageLayer]

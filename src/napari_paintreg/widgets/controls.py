@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QCheckBox,
@@ -19,6 +21,7 @@ from qtpy.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QTableWidget,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
@@ -121,8 +124,28 @@ def column(*parts: QWidget, title: str | None = None, into: QWidget | None = Non
     return made
 
 
+def folded(title: str, *parts: QWidget) -> QWidget:
+    """Settings that few need, hidden until their heading is clicked."""
+    heading = QToolButton(
+        text=title, toolTip="Show or hide these settings", checkable=True, arrowType=Qt.RightArrow
+    )
+    heading.setToolButtonStyle(Qt.ToolButtonTextBesideIcon)
+    body = column(*parts)
+    made = column(heading, body)
+    body.hide()
+    heading.toggled.connect(body.setVisible)
+    heading.toggled.connect(lambda on: heading.setArrowType(Qt.DownArrow if on else Qt.RightArrow))
+    return made
+
+
+def pixmap(colours: np.ndarray) -> QPixmap:
+    """From contiguous (rows, columns, 3) uint8."""
+    height, width = colours.shape[:2]
+    return QPixmap.fromImage(QImage(colours.data, width, height, 3 * width, QImage.Format_RGB888))
+
+
 def scrolling(*parts: QWidget) -> QScrollArea:
-    made = QScrollArea(widgetResizable=True, frameShape=QFrame.NoFrame, minimumWidth=PANEL_WIDTH)
+    made = QScrollArea(widgetResizable=True, frameShape=QFrame.NoFrame)
     made.setHorizontalScrollBarPolicy(Qt.ScrollBarAlwaysOff)
     made.setWidget(column(*parts))
     made.widget().layout().addStretch(1)

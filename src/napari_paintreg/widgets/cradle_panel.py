@@ -10,8 +10,8 @@ from qtpy.QtWidgets import QSpinBox, QWidget
 
 from napari_paintreg.casebook.cradles import load_masks, save_masks
 from napari_paintreg.cradle.detection import detect_members
+from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.members import MOST_MEMBERS, Cradle
-from napari_paintreg.cradle.paint import Mark
 from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Modality

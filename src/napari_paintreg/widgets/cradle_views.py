@@ -49,8 +49,10 @@ class RemovalViews:
 
     def __init__(self, viewer: Any, xray: ImageLayer) -> None:
         looks = {"gamma": xray.gamma, "colormap": xray.colormap}
-        self.layers = {view: LiveLayer(viewer, xray, view) for view in (REMOVED, CARTOON, TEXTURE)}
-        self.layers[RESULT] = LiveLayer(viewer, xray, "without cradle", **looks)
+        self.layers = {
+            view: LiveLayer(viewer, xray, f"{xray.name} {view}") for view in (REMOVED, CARTOON, TEXTURE)
+        }
+        self.layers[RESULT] = LiveLayer(viewer, xray, f"{xray.name} without cradle", **looks)
         self._limits = xray.contrast_limits
         self._made_from: dict[str, object] = {}
 

@@ -11,12 +11,13 @@ import numpy as np
 from napari_paintreg.casebook.cradles import removal_files, save_removal
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.cradle.frame import Frame
+from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.mask import cradle_mask
 from napari_paintreg.cradle.members import Cradle, Member
-from napari_paintreg.cradle.paint import Mark, Paint, is_member
 from napari_paintreg.cradle.removal import GrainMethod, Removal, remove_grain, remove_shadow
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Image
+from napari_paintreg.images.paint import Paint
 from napari_paintreg.images.pixels import Window
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.widgets.history import History

@@ -1,16 +1,18 @@
 """Every call into napari that is not public: the canvas, and a second view beside it."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import napari
 from napari.components import ViewerModel
 from napari.qt import QtViewer
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
+Kind = TypeVar("Kind", bound=QWidget)
 
-def kept_panel(kind: type[QWidget]) -> QWidget:
-    """The current viewer's one panel of a kind. It outlives its dock, so that closing that loses no work."""
-    viewer = napari.current_viewer()
+
+def kept_panel(kind: type[Kind], viewer: Any = None) -> Kind:
+    """A viewer's one panel of a kind. It outlives its dock, so that closing that loses no work."""
+    viewer = viewer or napari.current_viewer()
     canvas = canvas_of(viewer)
     if not hasattr(canvas, "paintreg_panels"):
         canvas.paintreg_panels = {}

@@ -36,6 +36,7 @@ class JobBar(QWidget):
         self.note.hide()
         self._job: tuple[Future[Any], Callable[[Any], object]] | None = None
         self._state: list[Any] = [0.0, ""]  # share and stage; the worker must not hold the widget
+        self._waiting: tuple[Callable[[Progress], Any], Callable[[Any], object]] | None = None
         self._next_paint = 0.0
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
@@ -51,9 +52,12 @@ class JobBar(QWidget):
     ) -> None:
         """Call `work` on a thread, then `done` here, unless it fails or is cancelled.
 
-        A job that only follows from another, and was not `asked` for, leaves that one's note standing.
+        A job that only follows from another, and was not `asked` for, leaves that one's note standing,
+        and shows the bar only if it takes a while.
         """
         if self.busy:
+            if asked:  # a picture is being redrawn: the user's wish comes next
+                self._waiting = work, done
             return
         state, stop = self._state, self._stop
         state[:] = 0.0, "Working"
@@ -69,8 +73,9 @@ class JobBar(QWidget):
         pool.shutdown(wait=False)
         if asked:
             self.note.say("")
+            self._running.show()
         self._bar.setValue(0)
-        self._running.show()
+        self._next_paint = 0 if asked else time.monotonic() + PAINT_SECONDS
         self._timer.start()
         self.changed.emit()
 
@@ -82,6 +87,7 @@ class JobBar(QWidget):
                 self._next_paint = time.monotonic() + PAINT_SECONDS
                 self._bar.setValue(round(100 * self._state[0]))
                 self._bar.setFormat(self._state[1])
+                self._running.show()
             return
         self._job = None
         self._timer.stop()
@@ -97,4 +103,7 @@ class JobBar(QWidget):
                 "There is not enough memory. Close other images or programs, and try again.", controls.BAD
             )
         finally:
+            waiting, self._waiting = self._waiting, None
+            if waiting and not self._stop.is_set():
+                self.run(*waiting)
             self.changed.emit()

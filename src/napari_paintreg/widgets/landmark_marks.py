@@ -9,7 +9,7 @@ from napari.layers import Points
 
 from napari_paintreg.geometry.transform import inside
 from napari_paintreg.widgets.coordinates import Follower, screen_pixels, swapped, to_pixel
-from napari_paintreg.widgets.layers import bring_to_top, discard, image_of
+from napari_paintreg.widgets.layers import activate, bind_keys, discard, image_of
 
 RING = 20  # px on the screen, at any zoom
 TREMOR = 4  # px that the mouse may move during a click
@@ -51,16 +51,14 @@ class Marks:
             ndim=2, name="landmarks", face_color="transparent", border_width=0.1, canvas_size_limits=(2, RING)
         )
         self._follower = Follower(self.layer, shown)
-        for key, action in keys.items():
-            self.layer.bind_key(key, lambda layer, action=action: action(), overwrite=True)
+        bind_keys(self.layer, keys)
         self.activate()
         viewer.scene.camera.events.zoom.connect(self._resize)
         viewer.mouse_drag_callbacks.append(self._press)
         viewer.mouse_move_callbacks.append(self._hover)
 
     def activate(self) -> None:
-        bring_to_top(self.viewer, self.layer)
-        self.viewer.layers.selection.active = self.layer
+        activate(self.viewer, self.layer)
 
     def _resize(self, event: object = None) -> None:
         self.layer.size = RING / self.viewer.scene.camera.zoom

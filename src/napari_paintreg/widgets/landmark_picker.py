@@ -7,6 +7,7 @@ from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QTableWidgetItem, QWidget
 
+from napari_paintreg.craquelure.segmentation import nearest_junction
 from napari_paintreg.geometry.fitting import FEWEST_PAIRS
 from napari_paintreg.geometry.transform import Model, Transform, inside
 from napari_paintreg.registration.blocks import Pair
@@ -17,7 +18,7 @@ from napari_paintreg.widgets.align_work import AlignWork
 from napari_paintreg.widgets.coordinates import look_at, screen_pixels
 from napari_paintreg.widgets.internals import SecondView
 from napari_paintreg.widgets.landmark_marks import Marks
-from napari_paintreg.widgets.layers import image_of, make_layer
+from napari_paintreg.widgets.layers import image_of, twin_of
 from napari_paintreg.widgets.magnifier import Magnifier
 
 PREDICTING_PAIRS = 2  # they fix scale and rotation; one pair would send the view astray
@@ -41,11 +42,17 @@ class LandmarkPicker(QWidget):
             magnifier.clicked.connect(lambda point, side=side: self._nudge(side, point))
         self.table = controls.table(["Pair", "Residual", "Held out"], _TABLE_TIP, 130, self._go_to)
         self.snap = controls.tick(
-            "Snap", "Move a click to the best match nearby, if there is a clear one", checked=True
+            "Snap to match", "Move a click to the best match nearby, if there is a clear one", checked=True
         )
         self.undo_button = controls.button("Undo", "Take back the last change (Ctrl+Z)", self.undo)
         self.delete_button = controls.button("Delete", "Remove the selected pair (Delete)", self.delete)
-        buttons = controls.row(self.snap, self.undo_button, self.delete_button, refine)
+        self.to_junctions = controls.tick(
+            "Snap to junctions", "Move a click to the nearest junction of cracks"
+        )
+        buttons = controls.column(
+            controls.row(self.snap, self.to_junctions),
+            controls.row(self.undo_button, self.delete_button, refine),
+        )
         controls.column(self.hint, controls.row(*self.magnifiers), self.table, buttons, into=self)
         self.hide()
 
@@ -54,12 +61,7 @@ class LandmarkPicker(QWidget):
         self._pair, self._reference, self._moving = pair, reference, moving
         view = self.second_view = self.second_view or SecondView(self._viewer)
         view.set_visible(True)
-        twin = view.viewer.add_layer(make_layer(image_of(moving)))
-        twin.contrast_limits, twin.gamma, twin.colormap = (
-            moving.contrast_limits,
-            moving.gamma,
-            moving.colormap,
-        )
+        twin = view.viewer.add_layer(twin_of(moving))
         keys = {
             "Control-Z": self.undo,
             "Control-Shift-Z": self.redo,
@@ -93,6 +95,11 @@ class LandmarkPicker(QWidget):
 
     def clicked(self, image: ImageLayer, point: np.ndarray) -> None:
         transform = self._transform()
+        if (
+            self.to_junctions.isChecked()
+            and (junction := nearest_junction(image_of(image), point)) is not None
+        ):
+            point = junction
         index = self._book.click(image, self._other(image), point)
         here, there = (self._book.point(index, layer) for layer in (self._reference, self._moving))
         if self.snap.isChecked() and self._pair and here is not None and there is not None:

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QApplication
 from napari_paintreg.images.image import Image
 from napari_paintreg.widgets.layers import make_layer
 
-PANELS = ("Align", "Cradle")
+PANELS = ("Align", "Matches", "Cracks", "Cradle")
 
 
 def open_viewer(images: Iterable[Image]) -> tuple[Any, dict[str, Any]]:
@@ -20,6 +20,8 @@ def open_viewer(images: Iterable[Image]) -> tuple[Any, dict[str, Any]]:
     docks = {
         name: viewer.window.add_plugin_dock_widget("napari-paintreg", name, tabify=True) for name in PANELS
     }
+    for name, (dock, _) in docks.items():
+        dock.setWindowTitle(name)  # without the plugin's name, so that all the tabs can be read
     QApplication.processEvents()  # the tabs must exist before one can be raised
     docks[PANELS[0]][0].raise_()
     viewer.reset_view()

@@ -1,5 +1,6 @@
 """Show an engine image as a napari layer, and take any image layer as an engine image."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,16 @@ def layer_data(
 def make_layer(image: Image, levels: list[Pixels] | None = None, *, derived: bool = False) -> ImageLayer:
     data, options, _ = layer_data(image, levels, derived=derived)
     return ImageLayer(data, **options)
+
+
+def looking_like(layer: ImageLayer, model: ImageLayer) -> ImageLayer:
+    layer.contrast_limits, layer.gamma, layer.colormap = model.contrast_limits, model.gamma, model.colormap
+    return layer
+
+
+def twin_of(layer: ImageLayer) -> ImageLayer:
+    """The same picture, for another view."""
+    return looking_like(make_layer(image_of(layer)), layer)
 
 
 def _missing_as_nan(block: np.ndarray) -> np.ndarray:
@@ -149,6 +160,17 @@ def bring_to_top(viewer: Any, layer: Layer) -> None:
         viewer.layers.append(layer)
     elif viewer.layers[-1] is not layer:
         viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
+
+
+def activate(viewer: Any, layer: Layer) -> None:
+    bring_to_top(viewer, layer)
+    layer.visible = True
+    viewer.layers.selection.active = layer
+
+
+def bind_keys(layer: Layer, keys: Mapping[str, Callable[[], None]]) -> None:
+    for key, action in keys.items():
+        layer.bind_key(key, lambda layer, action=action: action(), overwrite=True)
 
 
 def stack(viewer: Any, *layers: Layer | None) -> None:

@@ -27,8 +27,8 @@ def held(picture: Picture, progress: Progress) -> Picture:
 
 
 class LiveLayer:
-    def __init__(self, viewer: Any, image: ImageLayer, ending: str, **looks: Any) -> None:
-        self._viewer, self._image, self._ending, self._looks = viewer, image, ending, looks
+    def __init__(self, viewer: Any, image: ImageLayer, name: str, **looks: Any) -> None:
+        self._viewer, self._image, self._name, self._looks = viewer, image, name, looks
         self._levels: list[Pixels] = []
         self._follower: Follower | None = None
 
@@ -49,9 +49,8 @@ class LiveLayer:
             Computed(level.shape, level.dtype, lambda rows, columns, index=index: now[index][rows, columns])  # type: ignore[misc]
             for index, level in enumerate(now)
         ]
-        name = f"{self._image.name} {self._ending}"
         layer = make_layer(
-            replace(source, pixels=levels[0], name=name, stored_levels=()), levels, derived=True
+            replace(source, pixels=levels[0], name=self._name, stored_levels=()), levels, derived=True
         )
         for look, value in self._looks.items():
             setattr(layer, look, value)

@@ -2,13 +2,14 @@
 
 import numpy as np
 from qtpy.QtCore import QPoint, Qt, Signal
-from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPixmap
+from qtpy.QtGui import QColor, QMouseEvent, QPainter
 from qtpy.QtWidgets import QLabel
 
 from napari_paintreg.geometry.transform import Transform, project, scaling
 from napari_paintreg.geometry.warp import Warped
-from napari_paintreg.images.channels import as_type, display_range
+from napari_paintreg.images.channels import stretched
 from napari_paintreg.images.image import Image
+from napari_paintreg.widgets import controls
 
 SIDE = 135  # px on the screen; odd, so that one pixel is the middle
 ZOOM = 3.0  # screen px per px of the coarser image
@@ -32,11 +33,9 @@ class Magnifier(QLabel):
         linear = np.eye(3)
         linear[:2, :2] = steps / ZOOM
         self._to_image = scaling(1, point) @ linear @ scaling(1, (-(SIDE // 2),) * 2)
-        patch = Warped(image.pyramid, Transform(self._to_image), (SIDE, SIDE))[:, :]
-        low, high = display_range(patch[::3, ::3])
-        levels = np.atleast_3d(as_type((patch.astype(np.float32) - low) * (255 / (high - low)), np.uint8))
-        colours = np.ascontiguousarray(np.broadcast_to(levels, (SIDE, SIDE, 3)))
-        pixmap = QPixmap.fromImage(QImage(colours.data, SIDE, SIDE, 3 * SIDE, QImage.Format_RGB888))
+        pixmap = controls.pixmap(
+            stretched(Warped(image.pyramid, Transform(self._to_image), (SIDE, SIDE))[:, :])
+        )
         with QPainter(pixmap) as painter:
             painter.setPen(QColor("cyan"))
             middle = QPoint(SIDE // 2, SIDE // 2)

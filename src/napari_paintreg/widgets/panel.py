@@ -2,13 +2,18 @@
 
 from typing import Any
 
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QDockWidget, QWidget
+
+from napari_paintreg.widgets.controls import PANEL_WIDTH
 
 
 class Panel(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._dock: QDockWidget | None = None
+        self.in_front = False
+        self.setMinimumWidth(PANEL_WIDTH)
 
     def entered(self) -> None:
         """Bring this panel's layers into view."""
@@ -24,10 +29,13 @@ class Panel(QWidget):
 
     def hideEvent(self, event: Any) -> None:
         if not event.spontaneous():  # closed, not minimised
-            self.left()
+            self._switched(False)
 
     def _switched(self, in_front: bool) -> None:
-        if in_front:
-            self.entered()
-        elif not self.window().isMinimized():
+        if in_front == self.in_front or self.window().isMinimized():
+            return
+        self.in_front = in_front
+        if in_front:  # only once the panel that it covers has put its things away
+            QTimer.singleShot(0, self, lambda: self.entered() if self.in_front else None)
+        else:
             self.left()

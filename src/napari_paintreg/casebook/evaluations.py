@@ -1,0 +1,111 @@
+"""Save the descriptor experiment as a table, and as the plots of the paper's figures 4, 6 and 7."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
+
+from napari_paintreg.casebook.outputs import check_outputs, output_files
+from napari_paintreg.casebook.tables import write_table
+from napari_paintreg.descriptors.interface import Kind
+from napari_paintreg.images.atomic import atomic_file, together
+from napari_paintreg.images.writer import SOFTWARE
+from napari_paintreg.registration.evaluation import Evaluation
+
+COLUMNS = (
+    "reference",
+    "image",
+    "pictures",
+    "descriptor",
+    "patch",
+    "unit",
+    "accuracy",
+    "deviation",
+    "seeds",
+    "keypoints",
+)
+_ASIDES = {Kind.SUPERPOINT: " (sees 8 patches across)"}
+_COLOURS = dict(zip(Kind, ("#7b3294", "#2c7bb6", "#e66101", "#1a9641"), strict=True))
+
+
+def evaluation_files(folder: Path, name: str) -> list[Path]:
+    """The table, then figures 4, 6 and 7."""
+    return output_files(
+        folder, name, ".accuracy.csv", ".accuracy.png", ".accuracy-cracks.png", ".cracked-area.png"
+    )
+
+
+def save_evaluation(evaluation: Evaluation, folder: str | PathLike[str]) -> list[Path]:
+    """Write files named after the images compared; the last two only if crack masks were tried."""
+    files = evaluation_files(Path(folder), "+".join(image.name for image in evaluation.others))
+    files = files if evaluation.cracked else files[:2]
+    check_outputs(
+        [("the experiment", files)], [image.path for image in (evaluation.reference, *evaluation.others)]
+    )
+    rows = [
+        (
+            evaluation.reference.name,
+            score.image,
+            "crack masks" if score.on_cracks else "originals",
+            score.kind,
+            score.size,
+            evaluation.unit,
+            round(score.accuracy, 4),
+            round(float(np.std(score.accuracies)), 4),
+            len(score.accuracies),
+            evaluation.keypoints,
+        )
+        for score in evaluation.scores
+    ]
+    figures = [_accuracy(evaluation, False)]
+    figures += [_accuracy(evaluation, True), _cracked(evaluation)] if evaluation.cracked else []
+    with together(files) as (table, *pictures):
+        write_table(table, COLUMNS, rows)
+        for path, figure in zip(pictures, figures, strict=True):
+            with atomic_file(path) as file:
+                figure.savefig(file, format="png", dpi=150, metadata={"Software": SOFTWARE})
+    return files
+
+
+def _accuracy(evaluation: Evaluation, on_cracks: bool) -> Figure:
+    figure = Figure((1.2 + 4 * len(evaluation.others), 3.8), layout="constrained")
+    figure.suptitle(
+        f"{'Crack masks' if on_cracks else 'Originals'}, against {evaluation.reference.name}",
+        parse_math=False,
+    )
+    all_axes = figure.subplots(1, len(evaluation.others), sharey=True, squeeze=False)[0]
+    for axes, image in zip(all_axes, evaluation.others, strict=True):
+        for kind, colour in _COLOURS.items():
+            key = image.name, on_cracks, kind
+            if scores := [
+                score for score in evaluation.scores if (score.image, score.on_cracks, score.kind) == key
+            ]:
+                sizes, runs = (
+                    [score.size for score in scores],
+                    np.array([score.accuracies for score in scores]),
+                )
+                mean, spread = runs.mean(axis=1), runs.std(axis=1)
+                axes.plot(
+                    sizes, mean, "o-", color=colour, markersize=3, label=kind.label + _ASIDES.get(kind, "")
+                )
+                axes.fill_between(sizes, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
+        axes.set(xscale="log", ylim=(0, 1.02), xlabel=f"patch size ({evaluation.unit})")
+        axes.set_title(image.name, parse_math=False)
+        axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(alpha=0.3)
+    all_axes[0].set_ylabel(f"matched rightly, of {evaluation.keypoints}")
+    all_axes[0].legend()
+    return figure
+
+
+def _cracked(evaluation: Evaluation) -> Figure:
+    figure = Figure((2 + 1.3 * len(evaluation.cracked), 3.8), layout="constrained")
+    axes, places = figure.subplots(), range(len(evaluation.cracked))
+    axes.bar_label(axes.bar(places, list(evaluation.cracked.values()), color="#2c7bb6"), fmt="{:.1%}")
+    axes.set_xticks(places, list(evaluation.cracked), parse_math=False)
+    axes.set_ylabel("cracked area")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure

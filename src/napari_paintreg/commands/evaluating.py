@@ -1,0 +1,55 @@
+"""`paintreg evaluate` and `paintreg weights`."""
+
+from argparse import Namespace
+
+from napari_paintreg.casebook.alignments import load_alignment
+from napari_paintreg.casebook.evaluations import evaluation_files, save_evaluation
+from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.commands import Status, mm_per_px, progress_bar, say
+from napari_paintreg.errors import FileError, UsageError
+from napari_paintreg.images.reader import read_image
+from napari_paintreg.registration import evaluation
+from napari_paintreg.registration.alignment import align
+
+
+def evaluate(options: Namespace) -> Status:
+    if options.record and len(options.record) != len(options.moving):
+        raise UsageError("Give one --record for each MOVING image, in the same order.")
+    files = evaluation_files(options.out, "+".join(path.stem for path in options.moving))
+    check_outputs([("the experiment", files)], [options.reference, *options.moving])
+    reference, aligned = read_image(options.reference), []
+    scale = mm_per_px(options, reference.shape[1])
+    for index, moving in enumerate(map(read_image, options.moving)):
+        with progress_bar(moving.name) as progress:
+            result = (
+                load_alignment(options.record[index])
+                if options.record
+                else align(reference, moving, progress=progress)
+            )
+        if (result.reference_shape, result.moving_shape) != (reference.shape, moving.shape):
+            raise FileError(options.record[index], f"it does not align {moving.name} to {reference.name}")
+        say(f"{moving.name}: {result.describe(scale)}")
+        if result.transform is None:
+            return Status.REFUSED
+        aligned.append((moving, result))
+    with progress_bar(reference.name) as progress:
+        found = evaluation.evaluate(
+            reference,
+            aligned,
+            mm_per_px=scale,
+            sizes=options.sizes,
+            keypoints=options.keypoints,
+            seeds=options.seeds,
+            on_cracks=options.on_cracks,
+            weights=options.weights,
+            progress=progress,
+        )
+    say(f"{found.describe()}\nSaved as {save_evaluation(found, options.out)[0]}, with its plots.")
+    return Status.DONE
+
+
+def weights(options: Namespace) -> Status:
+    from napari_paintreg.networks.published import download
+
+    say(f"Saved as {download(options.out)}. Name it with --weights to use it.")
+    return Status.DONE

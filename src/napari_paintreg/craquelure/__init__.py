@@ -1,0 +1,1 @@
+"""Find the craquelure: probability, mask, centre lines and junctions."""

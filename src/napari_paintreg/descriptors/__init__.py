@@ -1,0 +1,1 @@
+"""SIFT, MFD and SuperPoint behind one interface, matching, and the accuracy experiment."""

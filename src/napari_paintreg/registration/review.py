@@ -1,0 +1,118 @@
+"""Look over an alignment's matches, and overrule them: the fit follows."""
+
+from dataclasses import astuple, dataclass, replace
+
+import numpy as np
+
+from napari_paintreg.errors import UsageError
+from napari_paintreg.geometry.fitting import fit_transform
+from napari_paintreg.registration.landmarks import Landmarks
+from napari_paintreg.registration.refine import FEWEST_MATCHES
+from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses, doubts
+
+PATCH_SHARE = 0.12  # of a descriptor's patch: a match that is further off than this is wrong
+LANDMARK_WEIGHT = 20  # times the median match's: the user's word outweighs a few neighbours
+FARTHEST = 0.5  # of the distance between blocks, from the fit to a match that it can follow
+SAME_PLACE = 0.4  # of the distance between blocks
+
+
+@dataclass(frozen=True, eq=False)
+class MatchList:
+    """(N, 2) pairs of points, with their (N,) misses and sizes in reference px."""
+
+    reference: np.ndarray
+    moving: np.ndarray
+    errors: np.ndarray
+    accepted: np.ndarray
+    sizes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.errors)
+
+
+def refined_matches(alignment: Alignment) -> MatchList:
+    """Those that the fit rests on, with their held-out errors; then those that were rejected."""
+    kept, out = alignment.witnesses, alignment.rejected
+    return MatchList(
+        np.r_[kept.reference, out.reference],
+        np.r_[kept.moving, out.moving],
+        np.r_[kept.errors, _misses(alignment, out)],
+        np.arange(len(kept) + len(out)) < len(kept),
+        np.r_[kept.reach, np.full(len(out), out.size)],
+    )
+
+
+def descriptor_matches(alignment: Alignment) -> MatchList:
+    """The mutual neighbours that gave the pose, judged by the finished alignment."""
+    found = alignment.keypoints
+    errors = _misses(alignment, found)
+    right = (errors < PATCH_SHARE * found.size) & ~_overruled(alignment, found.reference, 0.5)
+    return MatchList(found.reference, found.moving, errors, right, np.full(len(found), found.size))
+
+
+def _misses(alignment: Alignment, pairs: Candidates) -> np.ndarray:
+    return np.linalg.norm(alignment.accepted.to_reference(pairs.moving) - pairs.reference, axis=1)
+
+
+def _overruled(alignment: Alignment, points: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+    distances = np.linalg.norm(points[:, None] - alignment.hand.rejected, axis=2)
+    return distances.min(axis=1, initial=np.inf) < reach
+
+
+def reject_matches(alignment: Alignment, points: np.ndarray) -> Alignment:
+    """Fit again without the matches at (N, 2) points of the reference. The points are kept as hand work."""
+    rejected = np.unique(np.r_[alignment.hand.rejected, np.reshape(points, (-1, 2))], axis=0)
+    alignment = replace(alignment, hand=replace(alignment.hand, rejected=rejected))
+    kept, earlier = alignment.witnesses, alignment.rejected
+    out = _overruled(alignment, kept.reference, SAME_PLACE * kept.reach)
+    if not out.any():
+        return alignment
+    if alignment.method == "landmarks":
+        raise UsageError("This alignment rests on landmarks alone: move or delete them instead.")
+    if (~out).sum() < FEWEST_MATCHES:
+        raise UsageError(f"An alignment needs at least {FEWEST_MATCHES} matches.")
+    now = Candidates(
+        np.r_[earlier.reference, kept.reference[out]],
+        np.r_[earlier.moving, kept.moving[out]],
+        float(kept.reach.min()),
+    )
+    return _refitted(replace(alignment, rejected=now), Witnesses(*(values[~out] for values in astuple(kept))))
+
+
+def keep_match(alignment: Alignment, reference: np.ndarray, moving: np.ndarray) -> Alignment:
+    """Make a pair of points a landmark, and fit again with it weighing more than the matches around it."""
+    if alignment.method == "landmarks":
+        raise UsageError("This is a landmark already.")
+    hand, kept, out = alignment.hand, alignment.witnesses, alignment.rejected
+    marks = hand.landmarks or Landmarks()
+    if (marks.reference == reference).all(axis=1).any():
+        raise UsageError("This is a landmark already.")
+    miss = float(np.linalg.norm(alignment.accepted.to_reference(moving) - reference))
+    if miss > FARTHEST * kept.reach.min():
+        raise UsageError(
+            f"This match lies {miss:.0f} px from the fit, which cannot bend so far. Place landmarks instead."
+        )
+    others, still_out, unsaid = (
+        (points != reference).any(axis=1) for points in (kept.reference, out.reference, hand.rejected)
+    )
+    added = reference, moving, 0, kept.reach.min(), LANDMARK_WEIGHT * np.median(kept.weights)
+    witnesses = Witnesses(
+        *(np.r_[values[others], [new]] for values, new in zip(astuple(kept), added, strict=True))
+    )
+    marks = Landmarks(np.r_[marks.reference, [reference]], np.r_[marks.moving, [moving]])
+    hand = replace(hand, landmarks=marks, rejected=hand.rejected[unsaid])
+    out = Candidates(out.reference[still_out], out.moving[still_out], out.size)
+    return _refitted(replace(alignment, hand=hand, rejected=out), witnesses)
+
+
+def _refitted(alignment: Alignment, witnesses: Witnesses) -> Alignment:
+    box = alignment.accepted.overlap(alignment.reference_shape, alignment.moving_shape)
+    fit = fit_transform(
+        witnesses.reference, witnesses.moving, alignment.model, weights=witnesses.weights, box=box
+    )
+    assert fit.held_out is not None
+    result = replace(alignment, transform=fit.transform, witnesses=replace(witnesses, errors=fit.held_out))
+    before, after = (np.isfinite(one.error_map.errors).mean() for one in (alignment, result))
+    result = replace(result, coverage=min(float(alignment.coverage * after / before), 1.0))
+    advice = doubts(result)
+    return replace(result, verdict=Verdict.CHECK if advice else Verdict.GOOD, advice=advice)

@@ -1,0 +1,300 @@
+"""The Cracks panel: find the craquelure, correct it, and lay that of several layers together."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.utils import Colormap
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QSlider, QWidget
+
+from napari_paintreg.casebook.craquelure import crack_files, save_cracks
+from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.craquelure.cracks import Cracks, Tone
+from napari_paintreg.images.image import Modality
+from napari_paintreg.images.pixels import Window
+from napari_paintreg.progress import Progress, part
+from napari_paintreg.widgets import controls
+from napari_paintreg.widgets.align_panel import AlignPanel
+from napari_paintreg.widgets.brush import Brush
+from napari_paintreg.widgets.crack_work import LINES, MASK, TOGETHER, VIEWS, CrackWork, found_for, picture_of
+from napari_paintreg.widgets.internals import kept_panel
+from napari_paintreg.widgets.jobs import JobBar
+from napari_paintreg.widgets.layer_choices import LayerChoice
+from napari_paintreg.widgets.layers import image_of, show_only, stack
+from napari_paintreg.widgets.live_layer import LiveLayer, Picture
+from napari_paintreg.widgets.panel import Panel
+
+CRACK = "#ff1f8f"
+_ALONE = Colormap([f"{CRACK}00", f"{CRACK}c0", CRACK], name="cracks")
+_LINES = Colormap([f"{CRACK}00", CRACK, CRACK, "#ffff00"], controls=[0, 0.4, 0.6, 1], name="crack lines")
+_TOGETHER = {"red": "#ff2000", "green": "#00c800", "blue": "#2060ff", "grey": "#707070", "orange": "#a05800"}
+_WIDTHS = {f"up to {width} px": width for width in (10, 20, 40, 80)}
+
+
+def cracks_panel() -> QWidget:
+    return kept_panel(CracksPanel)
+
+
+class CracksPanel(Panel):
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.viewer, self.jobs, self.note = viewer, JobBar(), controls.Note()
+        self._aligned = kept_panel(AlignPanel, viewer).work
+        self.works: dict[ImageLayer, CrackWork] = {}
+        self._layers: dict[
+            tuple[ImageLayer, ImageLayer, bool], LiveLayer
+        ] = {}  # by image, grid and "together"
+        self._made: object = None  # what the layers show, or are about to
+        self._share = 0.0
+        self._image: ImageLayer | None = None
+        self.brush: Brush | None = None
+
+        self.choice = LayerChoice(viewer, Modality.VISIBLE, "The image in which to find cracks")
+        self.find_button = controls.button("Find cracks", "Run the crack network on this image", self._find)
+        self.threshold = QSlider(Qt.Horizontal, minimum=20, maximum=98, value=50, pageStep=5)
+        self.threshold.setToolTip("Lower finds fainter cracks, and more false ones")
+        self.threshold.valueChanged.connect(self._threshold_moved)
+        self.view = controls.choice(VIEWS, "What to lay over the painting", self._view_chosen)
+        self.add_button = controls.button(
+            "Add", "Paint in a crack that was missed", partial(self._use_brush, 1)
+        )
+        self.erase_button = controls.button("Erase", "Rub out what is no crack", partial(self._use_brush, 0))
+        self.undo_button = controls.button("Undo", "Take back the last change (Ctrl+Z)", self._undo)
+        self.tone = controls.choice(
+            Tone, "Whether the cracks are darker or brighter than the paint", self._set
+        )
+        self.widest = controls.choice(
+            _WIDTHS, "Choose more for a macro: it is then searched reduced", self._set
+        )
+        self.export_button = controls.button(
+            "Export…", "Save the mask, probability, centre lines, junctions and a record", self._export
+        )
+        self._editing = controls.column(
+            controls.row("Threshold", self.threshold),
+            controls.row("Brush", self.add_button, self.erase_button, self.undo_button),
+        )
+        options = controls.folded(
+            "Options", controls.row("Tone", self.tone), controls.row("Width", self.widest)
+        )
+        body = controls.scrolling(
+            controls.row("Image", self.choice),
+            self.find_button,
+            controls.row("Show", self.view),
+            self._editing,
+            self.note,
+            options,
+        )
+        controls.column(body, self.jobs, self.export_button, into=self)
+        self.choice.changed.connect(self._image_chosen)
+        self.jobs.changed.connect(self._update)
+        viewer.layers.events.removed.connect(self._layer_removed)
+        self._image_chosen()
+
+    @property
+    def work(self) -> CrackWork:
+        """That of the chosen image."""
+        return self._work_of(self._image)
+
+    def _work_of(self, layer: ImageLayer) -> CrackWork:
+        return self.works.get(layer) or self.works.setdefault(layer, CrackWork())
+
+    def entered(self) -> None:
+        self._made = None
+        self._update()
+
+    def left(self) -> None:
+        self._put_brush_away()
+        for layer in self._layers.values():
+            layer.show(False)
+
+    def _wanted(self) -> list[ImageLayer]:
+        """The images whose cracks the view shows."""
+        if self.view.currentText() != TOGETHER or self._image is None:
+            return [self._image] * (self._image is not None)
+        aligned = self._aligned
+        return [aligned.reference, *filter(aligned.accepted, aligned.results)][: len(_TOGETHER)]
+
+    def _find(self) -> None:
+        inputs = [(self._work_of(layer), image_of(layer)) for layer in self._wanted()]
+        self.choice.settled, steps = True, np.linspace(0, 1, len(inputs) + 1)
+
+        def find(progress: Progress) -> list[Cracks]:
+            return [
+                found_for(*each, part(progress, *steps[index : index + 2]))
+                for index, each in enumerate(inputs)
+            ]
+
+        def done(results: list[Cracks]) -> None:
+            for (work, _), found in zip(inputs, results, strict=True):
+                work.take(found)
+
+        self.jobs.run(find, done)
+
+    def _view_chosen(self) -> None:
+        self._put_brush_away()
+        if self.view.currentText() == TOGETHER and not all(
+            self._work_of(one).cracks for one in self._wanted()
+        ):
+            self._find()
+        self._update()
+
+    def _set(self) -> None:
+        self._put_brush_away()
+        tone, widest = Tone(self.tone.currentText()), _WIDTHS[self.widest.currentText()]
+        self.work.history.do(replace(self.work.choices, tone=tone, widest=widest))
+        self._update()
+
+    def _threshold_moved(self, percent: int) -> None:
+        history = self.work.history
+        if percent != round(100 * history.state.threshold):
+            dragging = bool(history.past) and history.past[-1].threshold != history.state.threshold
+            history.do(replace(history.state, threshold=percent / 100), amend=dragging)
+            self._update()
+
+    def _undo(self) -> None:
+        self.work.history.undo()
+        self._update()
+
+    def _redo(self) -> None:
+        self.work.history.redo()
+        self._update()
+
+    def _use_brush(self, label: int) -> None:
+        work = self.work
+
+        def read(window: Window) -> np.ndarray:
+            assert work.cracks is not None
+            return work.cracks.mask[window] // 255
+
+        def write(window: Window, labels: np.ndarray, changed: np.ndarray) -> None:
+            work.brush(window, labels, changed)
+            QTimer.singleShot(0, self._update)
+
+        self.view.setCurrentText(MASK)
+        keys = {"Control-Z": self._undo, "Control-Shift-Z": self._redo}
+        self.brush = self.brush or Brush(self.viewer, self._image, {1: CRACK}, read, write, keys, opacity=0.8)
+        self.brush.layer.brush_size = 3 if label else 24
+        self.brush.take(label)
+        self._made = None
+        self._update()
+
+    def _put_brush_away(self) -> None:
+        if brush := self.brush:
+            self.brush, self._made = None, None
+            brush.close()
+
+    def _update(self) -> None:
+        """Bring the layers up to date, by a job. Its end calls this again, for what has changed meanwhile."""
+        view, together = self.view.currentText(), self.view.currentText() == TOGETHER
+        shown = [
+            (layer, cracks, self._aligned.results.get(layer) if together else None)
+            for layer in self._wanted()
+            if (cracks := self._work_of(layer).cracks)
+        ]
+        if not shown:
+            self.left()
+        elif self.in_front and not self.jobs.busy and self._made != (view, shown):
+            self._made, grid = (view, shown), self._wanted()[0]
+
+            def draw(progress: Progress) -> tuple[list[Picture], float]:
+                return [picture_of(cracks, view, at, progress) for _, cracks, at in shown], shown[0][1].share(
+                    progress
+                )
+
+            def done(made: tuple[list[Picture], float]) -> None:
+                self._share = made[1]
+                if self.in_front and all(
+                    layer in self.viewer.layers for layer in (grid, *(one[0] for one in shown))
+                ):
+                    self._show(view, grid, dict(zip((one[0] for one in shown), made[0], strict=True)))
+
+            self.jobs.run(draw, done, asked=False)
+        self._refresh([layer for layer, _, _ in shown])
+
+    def _show(self, view: str, grid: ImageLayer, pictures: dict[ImageLayer, Picture]) -> None:
+        together, visible = view == TOGETHER, []
+        for (image, picture), colour in zip(pictures.items(), _TOGETHER.values(), strict=False):
+            name = f"{image.name} cracks{', aligned' * together}"
+            looks = {"contrast_limits": (0, 255), "blending": "additive" if together else "translucent"}
+            live = self._layers.setdefault(
+                (image, grid, together), LiveLayer(self.viewer, grid, name, **looks)
+            )
+            live.set(picture)
+            assert live.layer is not None
+            own = Colormap(["black", colour], name=f"cracks {colour}")
+            live.layer.colormap = own if together else _LINES if view == LINES else _ALONE
+            visible.append(live.layer)
+        if self.brush:
+            self.brush.fill()
+        stack(self.viewer, grid, *visible, self.brush and self.brush.layer)
+        show_only(self.viewer, *([] if together else [grid]), *([] if self.brush else visible))
+
+    def _refresh(self, shown: list[ImageLayer]) -> None:
+        work = CrackWork() if self._image is None else self.work
+        together, idle = self.view.currentText() == TOGETHER, not self.jobs.busy
+        if self._image is None:
+            self.note.say("Open an image: drop it on the window, or try File > Open Sample.")
+        elif together and len(self._wanted()) < 2:
+            self.note.say("Align some layers first, in the Align panel.", controls.CAUTION)
+        elif not shown:
+            self.note.say("Press Find cracks.")
+        elif together:
+            legend = " ".join(
+                f"{colour.title()}: {one.name}." for one, colour in zip(shown, _TOGETHER, strict=False)
+            )
+            self.note.say(
+                f"{legend} Where cracks coincide their colours mix; a crack drawn twice is misaligned."
+            )
+        else:
+            self.note.say(
+                f"{self._share:.1%} of the area is cracked, at a threshold of {work.choices.threshold:.2f}."
+            )
+        self.threshold.setValue(round(100 * work.choices.threshold))
+        self.tone.setCurrentText(work.choices.tone)
+        self.widest.setCurrentText(f"up to {work.choices.widest} px")
+        self.find_button.setEnabled(idle and len(shown) < len(self._wanted()))
+        self._editing.setEnabled(work.cracks is not None)
+        self.undo_button.setEnabled(bool(work.history.past))
+        self.export_button.setEnabled(work.cracks is not None)
+        for control in (self.view, self.tone, self.widest):
+            control.setEnabled(self._image is not None)
+
+    def _export(self) -> None:
+        cracks, image = self.work.cracks, image_of(self._image)
+        originals = [image_of(layer).path for layer in self.choice.layers]
+        if cracks and (folder := controls.ask_folder(self, "Folder for the cracks")):
+
+            def export(progress: Progress) -> str:
+                check_outputs([(image.name, crack_files(folder, image.name))], originals)
+                return f"Saved {save_cracks(replace(cracks, image=image), folder, progress=progress)[0]}."
+
+            self.jobs.run(export, lambda text: self.jobs.note.say(text, controls.GOOD))
+
+    def _image_chosen(self) -> None:
+        if self.choice.layer is not self._image:
+            self.left()
+            self._image, self._made = self.choice.layer, None
+            if self._image is not None:
+                self._image.events.data.connect(self._data_replaced)
+                if self.in_front:
+                    show_only(self.viewer, self._image)
+        self._update()
+
+    def _data_replaced(self, event: Any) -> None:
+        self._forget(event.source)
+        self._update()
+
+    def _layer_removed(self, event: Any) -> None:
+        if self.brush and event.value is self.brush.layer:
+            self._put_brush_away()
+        self._forget(event.value)
+
+    def _forget(self, layer: ImageLayer) -> None:
+        if self.works.pop(layer, None) and layer is self._image:
+            self._put_brush_away()
+        for key in [key for key in self._layers if layer in key[:2]]:
+            if live := self._layers.pop(key, None):
+                live.close()

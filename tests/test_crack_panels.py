@@ -1,0 +1,108 @@
+"""The Cracks and Matches panels in a real window."""
+
+from functools import partial
+
+import numpy as np
+import tifffile
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+
+from napari_paintreg.registration import evaluation
+from napari_paintreg.widgets import controls
+from napari_paintreg.widgets.coordinates import look_at, to_pixel
+from napari_paintreg.widgets.internals import canvas_of
+from tests.window import Mouse, bring_up, finish, pick, press, settle, unfold
+
+
+def test_find_correct_overlay_and_export_cracks(window, sample, tmp_path, monkeypatch):
+    viewer, panels = window([sample.visible, sample.infrared.image])
+    press(panels["Align"].align_button)
+    finish(panels["Align"].jobs)
+    panel = bring_up(panels["Cracks"])
+    press(panel.find_button)
+    finish(panel.jobs)
+    drawn = viewer.layers["sample VIS cracks"].data[0]
+    before = drawn[:, :] > 0
+    assert before[sample.panel.cracks].mean() > 0.6 and f"{before.mean():.1%}" in panel.note.text()
+    QTest.keyClick(panel.threshold, Qt.Key_End)
+    finish(panel.jobs)
+    assert (drawn[:, :] > 0).sum() < 0.8 * before.sum()
+    press(panel.undo_button)
+    finish(panel.jobs)
+    assert np.array_equal(drawn[:, :] > 0, before) and panel.threshold.value() == 50
+
+    mouse = Mouse(viewer, canvas_of(viewer), viewer.layers["sample VIS"])
+    look_at(viewer, mouse.layer, (300, 300), 2)
+    press(panel.erase_button)
+    mouse.drag((250, 300), (300, 300), (350, 300))
+    press(panel.add_button)
+    mouse.drag((250, 340), (300, 340), (350, 340))
+    finish(panel.jobs)
+    monkeypatch.setattr(controls, "ask_folder", lambda *_: tmp_path)
+    press(panel.export_button)
+    finish(panel.jobs)
+    saved = tifffile.imread(tmp_path / "sample VIS.cracks.tif") > 0
+    assert before[292:308, 255:345].any() and not saved[292:308, 255:345].any() and saved[340, 255:345].all()
+    assert np.array_equal(saved[400:], before[400:])
+
+    pick(panel.view, "all aligned layers")
+    finish(panel.jobs)
+    red, green = (layer.data[0][:, :] > 127 for layer in viewer.layers if layer.visible)
+    assert green[red].mean() > 0.6 and "Green: sample IRR" in panel.note.text()
+    pick(panel.view, "lines and junctions")
+    finish(panel.jobs)
+    assert set(np.unique(drawn[:, :])) == {0, 150, 255}
+    viewer.layers.remove("sample VIS")
+    finish(panel.jobs)
+    assert not any(layer.name.startswith("sample VIS") for layer in viewer.layers)
+
+
+def test_inspect_reject_keep_and_compare(window, sample, tmp_path, monkeypatch):
+    viewer, panels = window([sample.visible, sample.infrared.image, sample.ultraviolet.image])
+    aligning = panels["Align"]
+    unfold(aligning)
+    pick(aligning.method.method, "SuperPoint")
+    press(aligning.align_button)
+    finish(aligning.jobs)
+    assert "Found by SuperPoint" in aligning.verdict.text()
+    panel = bring_up(panels["Matches"])
+    layer, gallery, reference = panel.layer, panel.gallery, viewer.layers["sample VIS"]
+    first = aligning.work.results[layer]
+    assert gallery.model().columnCount() == 5 and len(panel.points.layers[1].data) == len(panel.found)
+
+    QTest.mouseClick(
+        gallery.viewport(), Qt.LeftButton, pos=gallery.visualRect(gallery.model().index(0, 1)).center()
+    )
+    worst = first.witnesses.reference[first.witnesses.errors.argmax()]
+    assert np.allclose(to_pixel(reference, viewer.scene.camera.center), worst, atol=0.01)
+    press(panel.reject_button)
+    finish(panel.jobs)
+    assert len(aligning.work.results[layer].witnesses) == len(first.witnesses) - 1
+    assert aligning.work.results[layer].error_px < first.error_px
+
+    point = first.witnesses.reference[40]
+    look_at(viewer, reference, point + 10, 2)
+    Mouse(viewer, canvas_of(viewer), reference).click(point)
+    press(panel.keep_button)
+    finish(panel.jobs)
+    assert np.array_equal(aligning.work.book.pairs(reference, layer)[1].reference, [point])
+    for _ in range(2):
+        press(panel.undo_button)
+    assert aligning.work.results[layer] is first and not aligning.work.book.spots
+
+    pick(panel.source, "descriptor matches")
+    pick(panel.order, "rejected first")
+    true, wrong = (gallery.model().index(0, column).data(Qt.DecorationRole).toImage() for column in (2, 3))
+    assert true != wrong and len(panel.found) == len(first.keypoints)
+
+    monkeypatch.setattr(controls, "ask_folder", lambda *_: tmp_path)
+    monkeypatch.setattr(
+        evaluation, "evaluate", partial(evaluation.evaluate, seeds=1, sizes=[40], keypoints=20)
+    )
+    press(panel.evaluate_button)
+    finish(panel.jobs)
+    assert panel.plots.isVisible() and len(list(tmp_path.iterdir())) == 4
+    panel.plots.close()
+    bring_up(aligning)
+    settle()
+    assert "matches" not in viewer.layers and not panel.second_view.canvas.isVisible()

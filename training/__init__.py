@@ -1,0 +1,1 @@
+"""The scripts that make the shipped weights. See docs/networks.md."""
