@@ -22,6 +22,17 @@ def seconds(command: list, repeats: int = 3) -> float | None:
     return float(np.median(times))
 
 
+def measured(command: list) -> tuple[float, float]:
+    """The wall time and the peak memory in GB of one run. A small process starts it: peaks are inherited."""
+    probe = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)"
+    )
+    wall, peak = subprocess.check_output([sys.executable, "-c", probe, *map(str, command)]).split()
+    return float(wall), float(peak)
+
+
 def yardstick() -> str:
     np.ones(
         2**21

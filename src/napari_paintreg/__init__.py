@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from napari_paintreg.casebook.cradles import save_removal as save_removal
     from napari_paintreg.casebook.craquelure import save_cracks as save_cracks
     from napari_paintreg.casebook.evaluations import save_evaluation as save_evaluation
+    from napari_paintreg.casebook.mosaics import load_placements as load_placements
+    from napari_paintreg.casebook.mosaics import save_mosaic as save_mosaic
     from napari_paintreg.cradle.detection import detect_members as detect_members
     from napari_paintreg.cradle.mca import separate_texture as separate_texture
     from napari_paintreg.cradle.members import Cradle as Cradle
@@ -28,6 +30,9 @@ if TYPE_CHECKING:
     from napari_paintreg.images.image import Image as Image
     from napari_paintreg.images.reader import read_image as read_image
     from napari_paintreg.images.writer import write_image as write_image
+    from napari_paintreg.mosaic.assembly import join_tiles as join_tiles
+    from napari_paintreg.mosaic.result import Mosaic as Mosaic
+    from napari_paintreg.mosaic.result import Placement as Placement
     from napari_paintreg.registration.alignment import align as align
     from napari_paintreg.registration.evaluation import evaluate as evaluate
     from napari_paintreg.registration.keypoints import Matcher as Matcher
@@ -45,15 +50,19 @@ _HOMES = {
     "Landmarks": "registration.landmarks",
     "Matcher": "registration.keypoints",
     "Member": "cradle.members",
+    "Mosaic": "mosaic.result",
     "PaintregError": "errors",
+    "Placement": "mosaic.result",
     "Removal": "cradle.removal",
     "align": "registration.alignment",
     "describe": "descriptors.interface",
     "detect_members": "cradle.detection",
     "evaluate": "registration.evaluation",
+    "join_tiles": "mosaic.assembly",
     "keep_match": "registration.review",
     "load_alignment": "casebook.alignments",
     "load_masks": "casebook.cradles",
+    "load_placements": "casebook.mosaics",
     "make_sample": "sample.capture",
     "read_image": "images.reader",
     "reject_matches": "registration.review",
@@ -64,6 +73,7 @@ _HOMES = {
     "save_cracks": "casebook.craquelure",
     "save_evaluation": "casebook.evaluations",
     "save_masks": "casebook.cradles",
+    "save_mosaic": "casebook.mosaics",
     "save_removal": "casebook.cradles",
     "segment_cracks": "craquelure.segmentation",
     "separate_texture": "cradle.mca",

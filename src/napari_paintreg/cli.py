@@ -51,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "paintreg",
         description="Align and clean technical images of paintings. Without a command, opens napari.",
-        epilog="Exit status: 0 done, 1 a file cannot be read or written, 2 wrong usage, 3 an alignment was refused.",
+        epilog="Exit status: 0 done, 1 a file cannot be read or written, 2 wrong usage, "
+        "3 an alignment was refused or a tile left unplaced.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     parser.set_defaults(run="viewer:view", images=[])
@@ -104,6 +105,16 @@ def _parser() -> argparse.ArgumentParser:
     points.add_argument("record", type=Path, metavar="RECORD.json")
     points.add_argument("points", type=Path, metavar="POINTS.csv", help="with the columns x and y")
     points.add_argument("--inverse", action="store_true", help="from the reference to the other image")
+
+    mosaic = command("mosaic", "joining:mosaic", "join infrared frames or X-ray plates into one image")
+    mosaic.add_argument("tiles", type=Path, nargs="+", metavar="TILE", help="in any order")
+    mosaic.add_argument("--reference", type=Path, metavar="IMAGE", help="a photograph to anchor the tiles to")
+    mosaic.add_argument(
+        "--no-balance", dest="balance", action="store_false", help="leave exposure and vignetting as they are"
+    )
+    mosaic.add_argument(
+        "--placements", type=Path, metavar="JSON", help="use the landmarks in a saved mosaic.json"
+    )
 
     cracks = command("cracks", "craquelure:cracks", "find the craquelure")
     cracks.add_argument("images", type=Path, nargs="+", metavar="IMAGE")

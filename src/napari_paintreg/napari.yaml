@@ -21,6 +21,9 @@ contributions:
     - id: napari-paintreg.cracks
       title: Cracks
       python_name: napari_paintreg.widgets.cracks_panel:cracks_panel
+    - id: napari-paintreg.mosaic
+      title: Mosaic
+      python_name: napari_paintreg.widgets.mosaic_panel:mosaic_panel
     - id: napari-paintreg.cradle
       title: Cradle
       python_name: napari_paintreg.widgets.cradle_panel:cradle_panel
@@ -44,5 +47,7 @@ contributions:
       display_name: Matches
     - command: napari-paintreg.cracks
       display_name: Cracks
+    - command: napari-paintreg.mosaic
+      display_name: Mosaic
     - command: napari-paintreg.cradle
       display_name: Cradle

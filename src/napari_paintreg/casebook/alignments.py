@@ -59,7 +59,7 @@ def save_alignment(
         return []
     entries = in_parallel(lambda one: one if isinstance(one, dict) else identify(one), (reference, moving))
     inputs = dict(zip(("reference", "moving"), entries, strict=True))
-    content = _content(alignment, mm_per_px, **inputs)
+    content = alignment_content(alignment, mm_per_px, **inputs)
     make_way(record_path, inputs, {"hand": content["hand"]})
     files = files if alignment.transform else [record_path]
     with together(files) as (*pictures, record):
@@ -72,7 +72,9 @@ def save_alignment(
     return files
 
 
-def _content(alignment: Alignment, mm_per_px: float | None, reference: Record, moving: Record) -> Record:
+def alignment_content(
+    alignment: Alignment, mm_per_px: float | None, reference: Record, moving: Record
+) -> Record:
     error, hand = alignment.error_px, alignment.hand
     return {
         "verdict": alignment.verdict,
@@ -152,11 +154,14 @@ def _witnesses(entry: Record) -> Witnesses:
     )
 
 
-def _hand_work(entry: Record) -> HandWork:
-    pairs = entry["landmarks"]
-    landmarks = pairs and Landmarks(
-        numbers(pairs["reference"], -1, 2), numbers(pairs["moving"], -1, 2), tuple(map(int, pairs["numbers"]))
+def parse_landmarks(entry: Record) -> Landmarks:
+    return Landmarks(
+        numbers(entry["reference"], -1, 2), numbers(entry["moving"], -1, 2), tuple(map(int, entry["numbers"]))
     )
+
+
+def _hand_work(entry: Record) -> HandWork:
+    landmarks = entry["landmarks"] and parse_landmarks(entry["landmarks"])
     on_reference, on_moving = (
         [numbers(polygon, -1, 2) for polygon in entry[side]]
         for side in ("exclude_reference", "exclude_moving")

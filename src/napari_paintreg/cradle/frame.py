@@ -13,7 +13,7 @@ from napari_paintreg.images.pixels import Pixels
 WIDEST_SEEN = 768  # px: a wider member is measured on a coarser level, where its edges are still soft
 ZONE = 0.09  # of the width: on each side of an edge, blur, bevels and scatter reach this far
 LEAST_ZONE = 5  # px
-KNOTS = 256  # along a side: enough to follow any outline and any bend
+KNOTS = 1024  # along a side: enough to follow any outline, any bend, and a step at a seam
 PIECE = 1024  # px of a strip that are resampled at once
 
 

@@ -11,6 +11,7 @@ from scipy import ndimage
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark
+from napari_paintreg.cradle.parallax import find_steps
 from napari_paintreg.images.paint import Paint
 
 MARGIN = 2.6  # zones of the panel on each side
@@ -18,6 +19,7 @@ STRETCHES_PER_WIDTH = 32
 CROSSING_ZONES = 1.5  # a crossing disturbs this many of the other member's zones beyond its edges
 QUIET = 0.3  # of the median activity: paint quieter than this gains no more weight
 BEND = 1.0  # widths over which an edge may bend
+STEP_SPAN = 1.0  # widths before and after a place that are compared for a step
 JUMP = 8.0  # standard deviations by which an edge must fit better elsewhere before it is moved there
 SEEN = 0.15  # share of a side along which the panel must show beside it, or that edge is not measured
 
@@ -118,14 +120,17 @@ def follow_edges(strip: Strip) -> Frame:
         cv2.GaussianBlur(strip.grey, (0, 0), max(1, frame.zone / pixel / 16), sigmaY=0.01), axis=1
     )
     edges = frame.edges.copy()
+    nears = [strip.beside(side, -2 * frame.zone, 2 * frame.zone) for side in (0, 1)]
+    rises = [slope[:, near] * sign for near, sign in zip(nears, (1, -1), strict=True)]
+    trusts = [(strip.trust * strip.free)[:, near].mean(axis=1) for near in nears]
+    span = max(3, round(STEP_SPAN * frame.width / strip.stretch))
+    steps = pixel * find_steps(rises, trusts, span) if all(strip.seen) else np.zeros((2, len(strip.u)))
     for side in np.flatnonzero(strip.seen).tolist():
-        near = strip.beside(side, -2 * frame.zone, 2 * frame.zone)
-        offsets = strip.v[near] - side * frame.width
-        rise = slope[:, near] * (1 - 2 * side)
-        weights = (strip.trust * strip.free)[:, near].mean(axis=1)
+        offsets, rise, weights = strip.v[nears[side]] - side * frame.width, rises[side], trusts[side]
         if weights.sum() < 1e-6:
             continue
-        shift = _best_line(rise * weights[:, None], strip.u, offsets, frame.zone)
+        straight = _shifted(rise, steps[side] / pixel) * weights[:, None]
+        shift = steps[side] + _best_line(straight, strip.u, offsets, frame.zone)
         shift += _jumps(_shifted(rise, shift / pixel), weights, offsets, strip)
         for _ in range(2):
             shift += _bend(_shifted(rise, shift / pixel), weights, offsets, strip, frame.zone)
@@ -152,7 +157,7 @@ def _best_line(rise: np.ndarray, u: np.ndarray, offsets: np.ndarray, zone: float
 
 
 def _jumps(rise: np.ndarray, weights: np.ndarray, offsets: np.ndarray, strip: Strip) -> np.ndarray:
-    """Per stretch, the offset of an edge that has plainly left its line, as parallax makes it at a plate's seam."""
+    """Per stretch, the offset of an edge that has plainly left its line on its own, as at a notch."""
     length = max(3, round(strip.frame.width / strip.stretch / 2)) | 1
     seen = weights > 0
     local = cv2.blur(rise * seen[:, None], (1, length)) / (

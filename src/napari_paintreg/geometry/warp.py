@@ -56,6 +56,17 @@ def bounds(points: np.ndarray, shape: tuple[int, ...], margin: int) -> tuple[np.
     return starts, np.clip(points.max(axis=-2) + margin + 1, starts + 1, size).astype(int)
 
 
+def turned_whole(
+    picture: np.ndarray, degrees: float, mirrored: bool, fill: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A small picture, turned on a grid that just holds it, and the matrix that leads there."""
+    linear = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * [-1 if mirrored else 1, 1]
+    middle = (np.array(picture.shape[1::-1]) - 1) / 2
+    size = np.rint(np.abs(linear) @ (2 * middle) + 1).astype(int)
+    matrix = np.vstack([np.column_stack([linear, (size - 1) / 2 - linear @ middle]), [0, 0, 1]])
+    return cv2.warpAffine(picture, matrix[:2], size, borderValue=fill), matrix
+
+
 class Warped(LazyPixels):
     """The moving image on the reference's grid, reduced `step` times. Zero, and transparent, without data."""
 

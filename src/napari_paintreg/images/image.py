@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.channels import for_opencv, to_grey
 from napari_paintreg.images.pixels import LazyPixels, Pixels, converted
-from napari_paintreg.images.pyramid import Pyramid
+from napari_paintreg.images.pyramid import HELD_BYTES, Pyramid
 
 
 class Modality(StrEnum):
@@ -60,6 +60,7 @@ class Image:
         True  # False if another program read the file, and it lies otherwise than we would read it
     )
     turned: bool = False  # by the file's orientation tag
+    held_bytes: int = HELD_BYTES  # the largest reduced copy that is kept in memory
 
     def __post_init__(self) -> None:
         shape = self.pixels.shape
@@ -75,14 +76,14 @@ class Image:
 
     @cached_property
     def pyramid(self) -> Pyramid:
-        return Pyramid(self.pixels)
+        return Pyramid(self.pixels, self.held_bytes)
 
     @cached_property
     def grey(self) -> Pyramid:
         """The luminance, for measuring."""
         if self.pixels.ndim == 2 and self.pixels.dtype in (np.uint8, np.uint16):
             return self.pyramid
-        return Pyramid(converted(self.pixels, lambda block: for_opencv(to_grey(block))))
+        return Pyramid(converted(self.pixels, lambda block: for_opencv(to_grey(block))), self.held_bytes)
 
 
 def as_image(image: Image | LazyPixels | ArrayLike, name: str = "image") -> Image:

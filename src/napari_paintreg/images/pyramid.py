@@ -35,15 +35,15 @@ def reduced(pixels: Pixels, factor: int) -> Pixels:
 class Pyramid:
     """Level k is the image reduced 2**k times. Safe to share between threads."""
 
-    def __init__(self, pixels: Pixels) -> None:
-        self.base = pixels
+    def __init__(self, pixels: Pixels, held_bytes: int = HELD_BYTES) -> None:
+        self.base, self._held_bytes = pixels, held_bytes
         self._held: dict[int, np.ndarray] = {0: pixels} if isinstance(pixels, np.ndarray) else {}
         self._lock = threading.RLock()
 
     def level(self, index: int, progress: Progress = silent) -> Pixels:
         if index in self._held:
             return self._held[index]
-        if self.base.nbytes > HELD_BYTES * 4**index:
+        if self.base.nbytes > self._held_bytes * 4**index:
             return reduced(self.base, 2**index)
         with self._lock:
             if index not in self._held:

@@ -12,6 +12,7 @@ import numpy as np
 from napari_paintreg.descriptors.interface import Features, Kind, descriptor_for, nearest
 from napari_paintreg.geometry.fitting import fit_matrix
 from napari_paintreg.geometry.transform import Model, Transform, project, scaling
+from napari_paintreg.geometry.warp import turned_whole
 from napari_paintreg.images.channels import display_range
 from napari_paintreg.images.pyramid import Pyramid, thumbnail
 from napari_paintreg.progress import Progress, in_parallel
@@ -144,11 +145,7 @@ def _viewer(
     @cache
     def view(side: float, degrees: float, mirrored: bool, inverted: bool) -> tuple[Features, np.ndarray]:
         grey = 1 - upright(side) if inverted else upright(side)
-        linear = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * [-1 if mirrored else 1, 1]
-        middle = (np.array(grey.shape[::-1]) - 1) / 2
-        size = np.rint(np.abs(linear) @ (2 * middle) + 1).astype(int)
-        turn = np.vstack([np.column_stack([linear, (size - 1) / 2 - linear @ middle]), [0, 0, 1]])
-        turned = cv2.warpAffine(grey, turn[:2], size, borderValue=float(grey.mean()))
+        turned, turn = turned_whole(grey, degrees, mirrored, float(grey.mean()))
         found = detect(turned, min(math.ceil(turned.size / SPACING_PX**2), MOST_KEYPOINTS))
         to_subject = scaling(subject.side / side) @ np.linalg.inv(turn)
         usable = subject.usable(project(to_subject, found.points)) & found.vectors.any(axis=1)

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QSlider, QWidget
 
-from napari_paintreg.craquelure.segmentation import segment_cracks
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.registration.blocks import Pair
 from napari_paintreg.registration.result import Alignment
@@ -49,7 +47,7 @@ class AlignPanel(Panel):
         self.refine_button = controls.button(
             "Refine", "Carry on automatically from the landmarks", self._refine
         )
-        self.picker = LandmarkPicker(viewer, self.work, self.refine_button)
+        self.picker = LandmarkPicker(viewer, self.work, self.refine_button, self.jobs)
         self.verdict, self.legend = controls.Note(), controls.Note()
         self.blend = QSlider(
             Qt.Horizontal, maximum=100, value=50, toolTip="Fade from the reference to the aligned layer"
@@ -94,7 +92,6 @@ class AlignPanel(Panel):
         self.jobs.changed.connect(self._refresh)
         self.scale.changed.connect(self.results_changed)
         self.scale.changed.connect(self.method.refresh)
-        self.picker.to_junctions.toggled.connect(self._load_network)
         viewer.layers.events.removed.connect(self._layer_removed)
         self._choices_changed()
 
@@ -104,6 +101,13 @@ class AlignPanel(Panel):
             self.work.reference, {self.viewer.layers[name]: result for name, result in results.items()}
         )
         self.results_changed()
+
+    def uses(self, layer: ImageLayer) -> bool:
+        return (
+            layer in self.work.results
+            or bool(self.work.book.points(layer))
+            or (layer is self.work.reference and bool(self.work.results))
+        )
 
     def entered(self) -> None:
         if self.work.results:
@@ -159,13 +163,6 @@ class AlignPanel(Panel):
             self.choices.reference.settled = True
             self.scale.stop_measuring()
             self.jobs.run(self.picker.prepare(reference, moving), start)
-
-    def _load_network(self, wanted: bool) -> None:
-        """Now, so that the first click does not wait for it."""
-        if wanted:
-            self.jobs.run(
-                lambda progress: segment_cracks(np.zeros((16, 16)), progress=progress), lambda _: None
-            )
 
     def _landmarks_edited(self) -> None:
         shown_before = self.aligned.of(self.choices.current)

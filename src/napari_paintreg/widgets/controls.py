@@ -161,6 +161,11 @@ def ask_file(parent: QWidget, title: str, save_as: str | None = None) -> Path | 
     return Path(chosen if chosen.endswith(".json") or not save_as else f"{chosen}.json") if chosen else None
 
 
+def ask_images(parent: QWidget, title: str) -> list[Path]:
+    kinds = "Images (*.tif *.tiff *.png *.jpg *.jpeg *.jp2 *.dcm);;All files (*)"
+    return [Path(name) for name in QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]]
+
+
 def ask_folder(parent: QWidget, title: str) -> Path | None:
     chosen = QFileDialog.getExistingDirectory(parent, title)
     return Path(chosen) if chosen else None

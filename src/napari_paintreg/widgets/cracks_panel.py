@@ -101,6 +101,9 @@ class CracksPanel(Panel):
     def _work_of(self, layer: ImageLayer) -> CrackWork:
         return self.works.get(layer) or self.works.setdefault(layer, CrackWork())
 
+    def uses(self, layer: ImageLayer) -> bool:
+        return layer in self.works and bool(self.works[layer].choices.paint.tiles)
+
     def entered(self) -> None:
         self._made = None
         self._update()

@@ -168,6 +168,9 @@ class CradlePanel(Panel):
         self._tick_mask(False)
         self._refresh()
 
+    def uses(self, layer: ImageLayer) -> bool:
+        return layer in self._works and not self._works[layer].cradle.is_empty
+
     def entered(self) -> None:
         if self._xray in self._works and self.work.history.past:
             show_only(self.viewer, self._xray)

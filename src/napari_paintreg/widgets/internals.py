@@ -22,6 +22,10 @@ def kept_panel(kind: type[Kind], viewer: Any = None) -> Kind:
     return canvas.paintreg_panels[kind]
 
 
+def panels_of(viewer: Any) -> list[Any]:
+    return list(canvas_of(viewer).paintreg_panels.values())
+
+
 def _guard_context(viewer: Any, canvas: Any) -> None:
     """When a layer is removed, napari sends its canvas's pending commands to whichever OpenGL context is
     current. That may be Qt's own or another canvas's, and the next drawing crashes."""

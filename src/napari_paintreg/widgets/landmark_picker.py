@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QTableWidgetItem, QWidget
+from qtpy.QtWidgets import QPushButton, QTableWidgetItem, QWidget
 
-from napari_paintreg.craquelure.segmentation import nearest_junction
+from napari_paintreg.craquelure.segmentation import nearest_junction, segment_cracks
 from napari_paintreg.geometry.fitting import FEWEST_PAIRS
 from napari_paintreg.geometry.transform import Model, Transform, inside
 from napari_paintreg.registration.blocks import Pair
@@ -17,6 +17,7 @@ from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_work import AlignWork
 from napari_paintreg.widgets.coordinates import look_at, screen_pixels
 from napari_paintreg.widgets.internals import SecondView
+from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.landmark_marks import Marks
 from napari_paintreg.widgets.layers import image_of, twin_of
 from napari_paintreg.widgets.magnifier import Magnifier
@@ -27,9 +28,10 @@ PREDICTING_PAIRS = 2  # they fix scale and rotation; one pair would send the vie
 class LandmarkPicker(QWidget):
     edited = Signal()
 
-    def __init__(self, viewer: Any, work: AlignWork, refine: QWidget) -> None:
+    def __init__(self, viewer: Any, work: AlignWork, finish: QPushButton, jobs: JobBar) -> None:
         super().__init__()
         self._viewer, self._work, self._book = viewer, work, work.book
+        self._finish = finish
         self.second_view: SecondView | None = None
         self.marks: list[Marks] = []  # on the reference, and on the moving image
         self._pair: Pair | None = None
@@ -49,9 +51,13 @@ class LandmarkPicker(QWidget):
         self.to_junctions = controls.tick(
             "Snap to junctions", "Move a click to the nearest junction of cracks"
         )
+        # Load the network now, so that the first click does not wait for it.
+        self.to_junctions.toggled.connect(
+            lambda: jobs.run(lambda _: segment_cracks(np.eye(16)), lambda _: None)
+        )
         buttons = controls.column(
             controls.row(self.snap, self.to_junctions),
-            controls.row(self.undo_button, self.delete_button, refine),
+            controls.row(self.undo_button, self.delete_button, finish),
         )
         controls.column(self.hint, controls.row(*self.magnifiers), self.table, buttons, into=self)
         self.hide()
@@ -231,8 +237,8 @@ class LandmarkPicker(QWidget):
             if (index := self._book.waiting(marks.image, self._other(marks.image))) is not None:
                 return f"Now click spot {index + 1} on the {side}, on {marks.image.name}."
         if pairs < FEWEST_PAIRS[model]:
-            return f"Pair {pairs + 1} of {FEWEST_PAIRS[model]}: on the left, click a crack junction near a corner."
-        return "Drag a landmark to correct it, add more, or press Refine."
+            return f"Pair {pairs + 1} of {FEWEST_PAIRS[model]}: on the left, click a spot that both show, far from the others."
+        return f"Drag a landmark to correct it, add more, or press {self._finish.text()}."
 
 
 _TABLE_TIP = (

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QApplication
 from napari_paintreg.images.image import Image
 from napari_paintreg.widgets.layers import make_layer
 
-PANELS = ("Align", "Matches", "Cracks", "Cradle")
+PANELS = ("Align", "Matches", "Cracks", "Mosaic", "Cradle")
 
 
 def open_viewer(images: Iterable[Image]) -> tuple[Any, dict[str, Any]]:

@@ -15,6 +15,10 @@ class Panel(QWidget):
         self.in_front = False
         self.setMinimumWidth(PANEL_WIDTH)
 
+    def uses(self, layer: Any) -> bool:
+        """Whether work would be lost with an image layer."""
+        return False
+
     def entered(self) -> None:
         """Bring this panel's layers into view."""
 

@@ -1,0 +1,135 @@
+"""Save a mosaic: its picture, the map of its sources, and a record for itself and for each tile."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from napari_paintreg import __version__
+from napari_paintreg.casebook import alignments
+from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
+from napari_paintreg.casebook.records import Record, identify, read_record, write_record
+from napari_paintreg.errors import FileError
+from napari_paintreg.images.atomic import together
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.packed import Packed
+from napari_paintreg.images.pixels import Computed
+from napari_paintreg.images.writer import TILE, write_image
+from napari_paintreg.mosaic.result import NAME, Mosaic, Placement
+from napari_paintreg.progress import Progress, in_parallel, part, silent
+
+KIND = "mosaic"
+
+
+def mosaic_outputs(folder: Path, tiles: Sequence[tuple[str, str]]) -> list[tuple[str, list[Path]]]:
+    """For `check_outputs`. Each tile is given by its path and its name."""
+    own = output_files(folder, NAME, ".tif", ".sources.tif", ".json")
+    return [("the mosaic", own), *((source, output_files(folder, name, ".json")) for source, name in tiles)]
+
+
+def save_mosaic(mosaic: Mosaic, folder: str | PathLike[str], *, progress: Progress = silent) -> list[Path]:
+    """Write `mosaic.tif`, `mosaic.sources.tif`, `mosaic.json` and each tile's `<name>.json` into `folder`."""
+    tiles, reference = mosaic.tiles, mosaic.reference
+    outputs = mosaic_outputs(Path(folder), [(str(tile.path or tile.name), tile.name) for tile in tiles])
+    check_outputs(outputs, [image.path for image in (reference, *tiles) if image])
+    files = [path for _, paths in outputs for path in paths]
+    entries = list(in_parallel(identify, tiles, part(progress, 0, 0.03), "Reading"))
+    content = _content(mosaic, entries)
+    _refuse_other_tiles(files[2], entries)
+    make_way(files[2], {}, {"placements": content["placements"]})
+    for path, entry in zip(files[3:], entries, strict=True):
+        _refuse_alignment(path, entry)
+    sources = Packed(mosaic.image.shape, np.uint16, TILE)
+
+    def pixels(rows: slice, columns: slice) -> np.ndarray:
+        block, numbers = mosaic.canvas.render((rows, columns))
+        sources.put((rows, columns), numbers)
+        return block
+
+    how = (
+        "Each was resampled once (cubic)"
+        + ", and its exposure and vignetting were balanced" * mosaic.balanced
+    )
+    with together(files) as (picture, origins, record, *records):
+        image = replace(mosaic.image, pixels=Computed(mosaic.canvas.shape, mosaic.canvas.dtype, pixels))
+        note = {"processing": f"{mosaic.describe()} {how}.", "version": __version__}
+        write_image(picture, image, description=note, progress=part(progress, 0.03, 0.9))
+        note["processing"] = (
+            f"Which tile gave each pixel of {picture.name}: see the numbers in {record.name}."
+        )
+        write_image(origins, Image(sources, ppi=image.ppi), description=note, progress=part(progress, 0.9, 1))
+        base = content["reference"] or identify(replace(image, path=picture))
+        for path, entry, alignment in zip(records, entries, mosaic.alignments, strict=True):
+            write_record(path, alignments.KIND, alignments.alignment_content(alignment, None, base, entry))
+        write_record(record, KIND, content)
+    return files
+
+
+def _refuse_other_tiles(path: Path, entries: Sequence[Record]) -> None:
+    """A mosaic may gain or lose tiles. One that shares none with this is other work."""
+    if path.exists():
+        earlier = read_record(
+            path, KIND, lambda record: {tile["sha256"] or tile["name"] for tile in record["tiles"]}
+        )
+        if not earlier & {entry["sha256"] or entry["name"] for entry in entries}:
+            raise FileError(path, "it is the mosaic of other tiles, so it stays. Choose another folder.")
+
+
+def _refuse_alignment(path: Path, entry: Record) -> None:
+    if (
+        path.exists()
+        and read_record(path, None, lambda record: record.get("settings", {}).get("method")) != KIND
+    ):
+        raise FileError(
+            path, f"it is another result for {entry['name']}, so it stays. Choose another folder."
+        )
+
+
+def _content(mosaic: Mosaic, entries: Sequence[Record]) -> Record:
+    return {
+        "summary": mosaic.describe(),
+        "settings": {"balance": mosaic.balanced},
+        "reference": mosaic.reference and identify(mosaic.reference),
+        "to_reference": mosaic.reference and mosaic.grid,
+        "tiles": [
+            {"number": number, **entry, "verdict": result.verdict, "advice": result.advice}
+            for number, (entry, result) in enumerate(zip(entries, mosaic.alignments, strict=True), 1)
+        ],
+        "joins": [
+            {
+                "tiles": [seam.first + 1, seam.second + 1],
+                "error_px": round(seam.error_px, 4),
+                "matches": seam.matches,
+            }
+            for seam in mosaic.seams
+        ],
+        "by_hand": bool(mosaic.placements),
+        "placements": placement_entries(mosaic.placements, [tile.name for tile in mosaic.tiles]),
+    }
+
+
+def placement_entries(placements: Mapping[int, Placement], names: Sequence[str]) -> list[Record]:
+    return [
+        {"tile": names[tile], "on": None if place.on is None else names[place.on], **asdict(place.landmarks)}
+        for tile, place in placements.items()
+    ]
+
+
+def parse_placements(entries: Sequence[Record], names: Sequence[str]) -> dict[int, Placement]:
+    """Those whose tiles are among `names`."""
+    return {
+        names.index(entry["tile"]): Placement(
+            None if entry["on"] is None else names.index(entry["on"]), alignments.parse_landmarks(entry)
+        )
+        for entry in entries
+        if entry["tile"] in names and entry["on"] in (None, *names)
+    }
+
+
+def load_placements(path: str | PathLike[str], tiles: Sequence[Image]) -> dict[int, Placement]:
+    """The tiles that were placed by hand in a saved mosaic, for `join_tiles`."""
+    return read_record(
+        Path(path), KIND, lambda record: parse_placements(record["placements"], [tile.name for tile in tiles])
+    )

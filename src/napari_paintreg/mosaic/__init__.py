@@ -1,0 +1,1 @@
+"""Join overlapping frames or plates into one image."""

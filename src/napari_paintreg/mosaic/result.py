@@ -1,0 +1,94 @@
+"""A mosaic with its evidence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_paintreg.geometry.transform import Transform, outline
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.pixels import Computed
+from napari_paintreg.mosaic.canvas import Canvas
+from napari_paintreg.registration.landmarks import Landmarks
+from napari_paintreg.registration.result import Alignment, Verdict
+
+NAME = "mosaic"
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Landmarks from another tile, by its number from 0, or from the reference (None), to a tile."""
+
+    on: int | None
+    landmarks: Landmarks
+
+
+@dataclass(frozen=True, eq=False)
+class Seam:
+    """Two tiles that overlap, the middle of their matches on the mosaic, and the mean gap there in px."""
+
+    first: int
+    second: int
+    middle: np.ndarray
+    error_px: float
+    matches: int
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    """`transforms` lead from the mosaic to each placed tile, by its number from 0.
+
+    `alignments` has one entry for every tile: onto the reference if there is one, else onto the mosaic.
+    `grid` then leads from the mosaic's pixels to the reference's.
+    """
+
+    tiles: tuple[Image, ...]
+    canvas: Canvas
+    transforms: dict[int, Transform]
+    alignments: tuple[Alignment, ...]
+    seams: tuple[Seam, ...]
+    placements: Mapping[int, Placement]
+    balanced: bool
+    reference: Image | None
+    grid: np.ndarray
+
+    @cached_property
+    def image(self) -> Image:
+        """An ordinary image, computed when it is read."""
+        first = self.tiles[min(self.transforms)]
+        return Image(self.canvas, NAME, first.modality, first.ppi, first.profile)
+
+    @property
+    def sources(self) -> Computed:
+        """uint16: which tile gave most to each pixel, counted from 1; 0 where there is none."""
+        return Computed(self.image.shape, np.uint16, lambda *window: self.canvas.render(window)[1])
+
+    @property
+    def unplaced(self) -> list[int]:
+        return [number for number in range(len(self.tiles)) if number not in self.transforms]
+
+    def outline(self, tile: int) -> np.ndarray:
+        """Its four corners on the mosaic."""
+        return self.transforms[tile].to_reference(outline(self.tiles[tile].shape))
+
+    def describe(self) -> str:
+        height, width = self.image.shape
+        words = [f"{len(self.transforms)} of {len(self.tiles)} tiles are joined, into {width} x {height} px."]
+        if self.seams:
+            worst = max(self.seams, key=lambda seam: seam.error_px)
+            pair = f"{self.tiles[worst.first].name} and {self.tiles[worst.second].name}"
+            mean = np.mean([seam.error_px for seam in self.seams])
+            words.append(f"The joins are open by {mean:.2f} px on average.")
+            words.append(f"The worst, between {pair}, is open by {worst.error_px:.2f} px.")
+        errors = [result.error_px for result in self.alignments if result.error_px is not None]
+        if self.reference and errors:
+            words.append(f"The tiles are off the reference by {np.mean(errors):.2f} of its px.")
+        for verdict, opening in ((Verdict.CHECK, "Check by eye"), (Verdict.REFUSED, "Not placed")):
+            if names := [
+                tile.name
+                for tile, result in zip(self.tiles, self.alignments, strict=True)
+                if result.verdict is verdict
+            ]:
+                words.append(f"{opening}: {', '.join(names)}.")
+        return " ".join(words)

@@ -1,0 +1,71 @@
+"""Small copies of the tiles where they lie on the mosaic. Exposure and seams are worked out on these."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from napari_paintreg.geometry.transform import Transform, outline, scaling
+from napari_paintreg.geometry.warp import Warped
+from napari_paintreg.images.channels import for_opencv, holds_data, without_alpha
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.pixels import Window
+
+SIDE = 128  # px of a tile's sketch, roughly
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """`window` is its place on the mosaic, counted in cells of `cell` px. It reaches beyond the tile."""
+
+    window: Window
+    cell: int
+    colours: np.ndarray  # (rows, columns, channels) float32
+    depth: np.ndarray  # cells from the tile's edge; 0 outside
+    places: np.ndarray  # (rows, columns, 2): on the tile, from -1 to 1 across each side
+
+
+def cell_size(tiles: Sequence[Image]) -> int:
+    side = np.median([math.sqrt(tile.shape[0] * tile.shape[1]) for tile in tiles])
+    return 2 ** max(0, round(math.log2(side / SIDE)))
+
+
+def sketch(tile: Image, transform: Transform, cell: int, shape: tuple[int, int]) -> Sketch:
+    corners = (transform.to_reference(outline(tile.shape, 8)) + 0.5) / cell
+    limit = [-(-side // cell) for side in shape[::-1]]
+    (left, top), (right, bottom) = (
+        np.clip([corners.min(axis=0) - 3, corners.max(axis=0) + 4], 0, limit).astype(int).tolist()
+    )
+    own = transform.regridded(scaling(1, (left * cell, top * cell)))
+    block = Warped(tile.pyramid, own, ((bottom - top) * cell, (right - left) * cell), step=cell, alpha=True)[
+        :, :
+    ]
+    depth = cv2.distanceTransform(np.pad(holds_data(block), 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    centres = (np.dstack(np.meshgrid(np.arange(right - left), np.arange(bottom - top))) + 0.5) * cell - 0.5
+    places = Transform(own.matrix).to_moving(centres).reshape(centres.shape) * 2 / tile.shape[::-1] - 1
+    colours = np.atleast_3d(for_opencv(without_alpha(block))).astype(np.float32)
+    return Sketch(
+        np.s_[top:bottom, left:right], cell, colours, depth, places.clip(-1.1, 1.1).astype(np.float32)
+    )
+
+
+def common(one: Window, other: Window) -> tuple[Window, Window] | None:
+    """The part that two windows share, within each of them."""
+    ends = [(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True)]
+    (top, bottom), (left, right) = ends
+    if top >= bottom or left >= right:
+        return None
+    first, second = (
+        np.s_[top - rows.start : bottom - rows.start, left - columns.start : right - columns.start]
+        for rows, columns in (one, other)
+    )
+    return first, second
+
+
+def overlaps(sketches: Sequence[Sketch]) -> Iterator[tuple[int, int, Window, Window]]:
+    for (one, first), (other, second) in combinations(enumerate(sketches), 2):
+        if shared := common(first.window, second.window):
+            yield one, other, *shared

@@ -1,0 +1,290 @@
+"""The Mosaic panel: join tiles, see how well they join, and place one by hand."""
+
+from typing import Any
+
+from napari.layers import Image as ImageLayer
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QTableWidgetItem, QWidget
+
+from napari_paintreg.casebook.mosaics import save_mosaic
+from napari_paintreg.errors import LandmarkError
+from napari_paintreg.geometry.transform import Model
+from napari_paintreg.images.image import Image
+from napari_paintreg.mosaic.result import Mosaic
+from napari_paintreg.registration.blocks import Pair
+from napari_paintreg.registration.result import Verdict
+from napari_paintreg.widgets import controls
+from napari_paintreg.widgets.align_panel import AlignPanel
+from napari_paintreg.widgets.align_work import AlignWork
+from napari_paintreg.widgets.coordinates import look_at
+from napari_paintreg.widgets.history import History
+from napari_paintreg.widgets.internals import kept_panel, panels_of
+from napari_paintreg.widgets.jobs import JobBar
+from napari_paintreg.widgets.landmark_picker import LandmarkPicker
+from napari_paintreg.widgets.layer_choices import VERDICT_COLOURS
+from napari_paintreg.widgets.layers import discard, image_of, make_layer, show_only
+from napari_paintreg.widgets.mosaic_marks import MosaicMarks
+from napari_paintreg.widgets.mosaic_work import MosaicWork
+from napari_paintreg.widgets.panel import Panel
+
+LOOK_PX = 420  # on the screen, of a tile when one goes to it
+_EMPTY = "Press Add files and choose all the frames or plates, in any order. They need to overlap by a tenth."
+
+
+def mosaic_panel() -> QWidget:
+    return kept_panel(MosaicPanel)
+
+
+class MosaicPanel(Panel):
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.viewer, self.jobs, self.note, self.work = viewer, JobBar(), controls.Note(), MosaicWork()
+        self._align = kept_panel(AlignPanel, viewer)
+        self.layer: ImageLayer | None = None
+        self.marks: MosaicMarks | None = None
+        self._picks = AlignWork(lambda _: ())
+        self._picks.model = Model.SIMILARITY
+        self._placing: tuple[int, ImageLayer] | None = None
+
+        self.add_button = controls.button("Add files…", "Choose the tiles", self._add_files)
+        self.layers_button = controls.button(
+            "Add layers", "Take the layers selected on the left as tiles", self._add_layers
+        )
+        self.remove_button = controls.button("Remove", "Take the selected tile off the list", self._remove)
+        tip = "Each tile, with the mean gap along its worst join. Click one to go to it."
+        self.table = controls.table(["Tile", "Gap", "Verdict"], tip, 160, self._go_to)
+        self.anchor = controls.tick(
+            "", "Give the mosaic the shape of the reference chosen in the Align panel"
+        )
+        self.balance = controls.tick(
+            "Balance exposure",
+            "Even out exposure and vignetting; untick to keep the grey levels",
+            checked=True,
+        )
+        self.join_button = controls.button(
+            "Join", "Find where each tile lies, and make the mosaic", self.join
+        )
+        self.pick_button = controls.toggle(
+            "Place by hand", "Place or correct the selected tile with landmarks", self._pick
+        )
+        self.undo_button = controls.button("Undo", "Take back the last placing by hand", self._undo)
+        self.place_button = controls.button(
+            "Place", "Join again, with the tile where the landmarks put it", self._place
+        )
+        self.picker = LandmarkPicker(viewer, self._picks, self.place_button, self.jobs)
+        self.outlines = controls.tick(
+            "Outlines and gaps", "Show the tiles, and each join's gap in px", self._mark, True
+        )
+        self.export_button = controls.button(
+            "Export…", "Save the mosaic, the map of its sources and the records", self._export
+        )
+        self._choosing = controls.column(
+            controls.row(self.add_button, self.layers_button, self.remove_button),
+            self.table,
+            self.anchor,
+            self.balance,
+        )
+        body = controls.scrolling(
+            self._choosing,
+            controls.row(self.join_button, self.pick_button, self.undo_button),
+            self.picker,
+            self.note,
+            self.outlines,
+        )
+        controls.column(body, self.jobs, self.export_button, into=self)
+        self.jobs.changed.connect(self._refresh)
+        self.picker.edited.connect(self._refresh)
+        self._align.changed.connect(self._refresh)
+        viewer.layers.events.removed.connect(self._layer_removed)
+        self.list_tiles()
+
+    @property
+    def reference(self) -> ImageLayer | None:
+        """The Align panel's, unless that is a tile or the mosaic itself."""
+        layer = self._align.work.reference
+        return (
+            None
+            if layer is None
+            or layer is self.layer
+            or any(image_of(layer).pixels is tile.pixels for tile in self.work.tiles)
+            else layer
+        )
+
+    def entered(self) -> None:
+        if self.layer is not None:
+            show_only(self.viewer, self.layer)
+        self._mark()
+
+    def left(self) -> None:
+        self.pick_button.setChecked(False)
+        self._mark()
+
+    def _add_files(self) -> None:
+        if paths := controls.ask_images(self, "Choose the tiles"):
+            self.jobs.run(self.work.reading(paths), self._add)
+
+    def _add_layers(self) -> None:
+        chosen = [
+            image_of(layer)
+            for layer in self._align.choices.reference.layers
+            if layer in self.viewer.layers.selection and layer is not self.layer
+        ]
+        self.jobs.note.say(
+            "" if chosen else "Select the tiles in the list of layers first.", controls.CAUTION
+        )
+        self._add(
+            [image for image in chosen if all(image.pixels is not tile.pixels for tile in self.work.tiles)]
+        )
+
+    def _add(self, tiles: list[Image]) -> None:
+        if tiles:
+            self.work.tiles += tiles
+            self.work.mosaic = None
+            self.list_tiles()
+
+    def _remove(self) -> None:
+        self.work.remove(self.table.currentRow())
+        self.list_tiles()
+
+    def join(self) -> None:
+        self.pick_button.setChecked(False)
+        reference = image_of(self.reference) if self.anchor.isChecked() and self.reference else None
+        self.jobs.run(self.work.joining(reference, self.balance.isChecked()), self.show_mosaic)
+
+    def show_mosaic(self, mosaic: Mosaic) -> None:
+        """Its layer takes the place of the last one, unless other panels have worked on that."""
+        earlier, self.layer = self.layer, None
+        self._close_marks()
+        if earlier is not None and not any(panel.uses(earlier) for panel in panels_of(self.viewer)):
+            discard(self.viewer, earlier)
+        self.work.mosaic, self.layer = mosaic, make_layer(mosaic.image)
+        self.viewer.add_layer(self.layer)
+        self.marks = MosaicMarks(self.viewer, self.layer, mosaic)
+        self.list_tiles()
+        if mosaic.unplaced:
+            self.table.selectRow(mosaic.unplaced[0])
+        if self.in_front:
+            self.viewer.reset_view(layers=[self.layer])
+            self.entered()
+
+    def _mark(self) -> None:
+        if self.marks:
+            self.marks.show(
+                self.in_front and self.outlines.isChecked() and not self._placing, self.table.currentRow()
+            )
+
+    def _close_marks(self) -> None:
+        if marks := self.marks:
+            self.marks = None
+            marks.close()
+
+    def _go_to(self, tile: int) -> None:
+        if (mosaic := self.work.mosaic) and self.layer is not None and tile in mosaic.transforms:
+            look_at(
+                self.viewer,
+                self.layer,
+                mosaic.outline(tile).mean(axis=0),
+                LOOK_PX / max(mosaic.tiles[tile].shape),
+            )
+        self._mark()
+        self._refresh()
+
+    def _pick(self, on: bool) -> None:
+        self.picker.stop()
+        self._placing = None
+        self._choosing.setVisible(not on)
+        if not on:
+            return self.entered() if self.in_front else None
+        assert self.work.mosaic is not None
+        tile = self.table.currentRow()
+        target = self._picks.reference = (
+            self.reference if self.work.mosaic.reference and self.reference else self.layer
+        )
+        moving = make_layer(self.work.tiles[tile])
+
+        def start(pair: Pair) -> None:
+            if self.pick_button.isChecked() and target in self.viewer.layers:
+                self._placing = tile, moving
+                self._picks.book.history = History(())
+                self._mark()
+                show_only(self.viewer, target)
+                self.picker.start(target, moving, pair)
+
+        return self.jobs.run(self.picker.prepare(target, moving), start)
+
+    def _place(self) -> None:
+        assert self._placing is not None
+        tile, moving = self._placing
+        try:
+            target = self._picks.reference
+            self.work.place(tile, self._picks.book.pairs(target, moving)[1], target is not self.layer)
+        except LandmarkError as error:
+            return self.jobs.note.say(str(error), controls.BAD)
+        return self.join()
+
+    def _undo(self) -> None:
+        self.work.history.undo()
+        self.join()
+
+    def _export(self) -> None:
+        if (mosaic := self.work.mosaic) and (folder := controls.ask_folder(self, "Folder for the mosaic")):
+            self.jobs.run(
+                lambda progress: save_mosaic(mosaic, folder, progress=progress),
+                lambda paths: self.jobs.note.say(f"Saved {paths[0]}.", controls.GOOD),
+            )
+
+    def _layer_removed(self, event: Any) -> None:
+        if any(event.value in (marks.layer, marks.image) for marks in self.picker.marks):
+            self.pick_button.setChecked(False)
+        if event.value is self.layer:
+            self.layer = self.work.mosaic = None
+            self._close_marks()
+            self.list_tiles()
+
+    def list_tiles(self) -> None:
+        mosaic, row = self.work.mosaic, self.table.currentRow()
+        gaps: dict[int, float] = {}
+        for seam in sorted(mosaic.seams, key=lambda seam: seam.error_px) if mosaic else ():
+            gaps[seam.first] = gaps[seam.second] = seam.error_px
+        self.table.setRowCount(len(self.work.tiles))
+        for number, tile in enumerate(self.work.tiles):
+            verdict = mosaic.alignments[number].verdict if mosaic else None
+            name = tile.name + " (by hand)" * (number in self.work.history.state)
+            texts = (
+                name,
+                f"{gaps[number]:.2f} px" if number in gaps else "",
+                "not placed" if verdict is Verdict.REFUSED else verdict or "",
+            )
+            for column, text in enumerate(texts):
+                self.table.setItem(number, column, QTableWidgetItem(text))
+            self.table.item(number, 2).setForeground(QColor(VERDICT_COLOURS[verdict or Verdict.GOOD]))
+        self.table.selectRow(max(0, min(row, len(self.work.tiles) - 1)))
+        self._refresh()
+
+    def _refresh(self) -> None:
+        mosaic, tiles, idle, reference = self.work.mosaic, self.work.tiles, not self.jobs.busy, self.reference
+        if self._placing:
+            self.note.say("")
+        elif mosaic:
+            row = max(0, self.table.currentRow())
+            advice = mosaic.alignments[row].advice
+            worst = max((result.verdict for result in mosaic.alignments), key=list(Verdict).index)
+            self.note.say(
+                mosaic.describe() + f"\n{tiles[row].name}: {advice}" * bool(advice), VERDICT_COLOURS[worst]
+            )
+        else:
+            self.note.say(f"{len(tiles)} tiles. Press Join." if tiles else _EMPTY)
+        self.anchor.setText(
+            f"Anchor to {reference.name.replace('&', '&&')}"
+            if reference
+            else "Anchor to a photograph (open one first)"
+        )
+        self.anchor.setEnabled(reference is not None)
+        self._choosing.setEnabled(idle)
+        self.remove_button.setEnabled(bool(tiles))
+        self.join_button.setEnabled(idle and bool(tiles))
+        self.undo_button.setEnabled(idle and bool(self.work.history.past))
+        self.place_button.setEnabled(idle and bool(self._placing and self._picks.landmarks(self._placing[1])))
+        for control in (self.pick_button, self.export_button):
+            control.setEnabled(idle and mosaic is not None)
+        self.outlines.setVisible(self.marks is not None and not self._placing)

@@ -1,0 +1,57 @@
+"""The Mosaic panel in a real window."""
+
+import numpy as np
+import tifffile
+
+from napari_paintreg import write_image
+from napari_paintreg.sample.textures import smooth_noise
+from napari_paintreg.widgets import controls
+from napari_paintreg.widgets.internals import canvas_of
+from tests.test_align_panel import click_at
+from tests.test_mosaic import cut
+from tests.window import Mouse, bring_up, finish, press
+
+
+def test_join_place_by_hand_align_and_export(window, sample, tmp_path, monkeypatch):
+    tiles, _ = cut(sample.panel.infrared)
+    tiles.append((30000 + 4000 * smooth_noise((230, 230), 5, 9)).astype(np.uint16))
+    paths = [tmp_path / f"irr {number}.tif" for number in range(len(tiles))]
+    for path, tile in zip(paths, tiles, strict=True):
+        write_image(path, tile)
+    monkeypatch.setattr(controls, "ask_images", lambda *_: paths)
+    monkeypatch.setattr(controls, "ask_folder", lambda *_: tmp_path / "out")
+    viewer, panels = window([sample.visible])
+    panel = bring_up(panels["Mosaic"])
+    for button in (panel.add_button, panel.join_button):
+        press(button)
+        finish(panel.jobs)
+    stranger = len(tiles) - 1
+    assert f"Not placed: irr {stranger}." in panel.note.text() and panel.table.currentRow() == stranger
+    assert len(panel.marks.outlines.data) == 4 * stranger and len(panel.marks.joins.data) == len(
+        panel.work.mosaic.seams
+    )
+
+    press(panel.pick_button)
+    finish(panel.jobs)
+    left, right = panel.picker.marks
+    marks = np.array([[10, 10], [25, 200], [60, 60.0]])
+    for mark in marks:
+        click_at(Mouse(viewer, canvas_of(viewer), left.shown), mark + (540, 100))
+        click_at(Mouse(right.viewer, panel.picker.second_view.canvas, right.shown), mark)
+    press(panel.place_button)
+    finish(panel.jobs)
+    assert np.allclose(panel.work.mosaic.outline(stranger)[0], (540, 100), atol=4)
+    assert [layer.name for layer in viewer.layers] == ["sample VIS", "mosaic", "tiles", "joins (px)"]
+    press(panel.undo_button)
+    finish(panel.jobs)
+    assert panel.work.mosaic.unplaced == [stranger]
+
+    press(panel.anchor)
+    for button in (panel.join_button, panel.export_button):
+        press(button)
+        finish(panel.jobs)
+    assert np.array_equal(tifffile.imread(tmp_path / "out/mosaic.tif"), panel.work.mosaic.canvas[:, :])
+    aligning = bring_up(panels["Align"])
+    press(aligning.align_button)
+    finish(aligning.jobs)
+    assert aligning.work.results[panel.layer].verdict == "good"
