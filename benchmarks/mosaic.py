@@ -6,6 +6,7 @@ python benchmarks/mosaic.py [COUNT...]
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -53,7 +54,10 @@ def main(folder: Path, count: int) -> None:
     )
     if count == 30:
         start, stitcher = time.perf_counter(), cv2.Stitcher.create(cv2.Stitcher_SCANS)
-        failed = stitcher.stitch([cv2.imread(str(path)) for path in truths])[0]
+        tiles = [cv2.normalize(cv2.imread(str(path)), None, 0, 255, cv2.NORM_MINMAX) for path in truths]
+        failed = True
+        with suppress(cv2.error):
+            failed = stitcher.stitch(tiles)[0]
         print(
             f"OpenCV: {time.perf_counter() - start:.1f} s, {0 if failed else len(stitcher.component())} placed"
         )

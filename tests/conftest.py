@@ -34,12 +34,15 @@ def true_error(transform, truth, shape, moving_shape):
 
 
 @pytest.fixture
-def window(qtbot):
+def window(qtbot, tmp_path, monkeypatch):
     """Opens napari with our panels on some images, and closes it after the test."""
-    from napari_paintreg.widgets import launch
+    import napari
+
+    from napari_paintreg.widgets import launch, recovery
     from tests.window import settle
 
     viewers = []
+    monkeypatch.setattr(recovery, "_home", lambda: tmp_path / "recovery")
 
     def open_(images):
         viewer, panels = launch.open_viewer(images)
@@ -50,4 +53,5 @@ def window(qtbot):
 
     yield open_
     for viewer in viewers:
-        viewer.close()
+        if viewer in napari.Viewer._instances:
+            viewer.close()

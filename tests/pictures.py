@@ -1,13 +1,19 @@
 """Make the manual's screenshots from the sample: `make pictures`."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
+from qtpy.QtCore import Qt
 
-from napari_paintreg import make_sample
-from napari_paintreg.widgets import launch
+from napari_paintreg import Image, make_sample
+from napari_paintreg.sample.capture import PPI
+from napari_paintreg.sample.tiling import cut_tiles
+from napari_paintreg.widgets import launch, recovery
+from napari_paintreg.widgets.coordinates import look_at
+from napari_paintreg.widgets.layers import shown
 from tests.test_align_panel import click_at, start_picking
-from tests.window import finish, press, settle
+from tests.window import bring_up, finish, pick, press, settle
 
 FOLDER = Path(__file__).parent.parent / "docs/pictures"
 
@@ -15,6 +21,12 @@ FOLDER = Path(__file__).parent.parent / "docs/pictures"
 def save(viewer, name):
     settle(500)
     viewer.window._qt_window.grab().save(str(FOLDER / f"{name}.jpg"), quality=85)
+
+
+def run(panel, *buttons):
+    for button in buttons:
+        press(button)
+        finish(panel.jobs)
 
 
 def main():
@@ -38,15 +50,35 @@ def main():
     panel.choices.select(viewer.layers["sample IRR"])
     panel.choices.selected.emit()
     save(viewer, "align")
-    panel = panels["Cradle"]
-    panel.parentWidget().raise_()
-    for button in (panel.detect_button, panel.shadow_button, panel.grain_buttons[1]):
-        settle(200)
-        press(button)
-        finish(panel.jobs)
+    bring_up(panels["Matches"]).gallery.selectRow(1)
+    save(viewer, "matches")
+    panel = bring_up(panels["Cracks"])
+    run(panel, panel.find_button)
+    look_at(viewer, panel.choice.layer, (520, 750), 1)
+    save(viewer, "cracks")
+    panel = bring_up(panels["Cradle"])
+    run(panel, panel.detect_button, panel.shadow_button, panel.grain_buttons[1])
     save(viewer, "cradle")
+    panel = bring_up(panels["Compare"])
+    for row in (2, 4):
+        panel.layers.item(row).setCheckState(Qt.Checked)
+    shown(reference := viewer.layers["sample VIS"]).mm_per_px = 25.4 / PPI
+    look_at(viewer, reference, (600, 900), 0.7)
+    pick(panel.mode, "curtain")
+    finish(panel.jobs)
+    save(viewer, "compare")
+    bring_up(panels["Project"])
+    save(viewer, "project")
+    panel = bring_up(panels["Mosaic"])
+    frames = cut_tiles(sample.panel.infrared, 420, 0.15, np.random.default_rng(0))
+    panel.work.tiles = [Image(frame, f"frame {number}") for number, (frame, _) in enumerate(frames, 1)]
+    panel.list_tiles()
+    run(panel, panel.join_button)
+    save(viewer, "mosaic")
     viewer.close()
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        recovery._home = lambda: Path(scratch)
+        main()

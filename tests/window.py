@@ -68,6 +68,14 @@ class Mouse:
             self.canvas, QMouseEvent(kind, place, self.canvas.mapToGlobal(place), button, held, Qt.NoModifier)
         )
 
+    def hover(self, point):
+        place = self.on_screen(point)
+        event = QMouseEvent(
+            QEvent.MouseMove, place, self.canvas.mapToGlobal(place), Qt.NoButton, Qt.NoButton, Qt.NoModifier
+        )
+        QApplication.sendEvent(self.canvas, event)
+        settle()
+
     def click(self, point):
         self.drag(point)
 

@@ -12,9 +12,15 @@ if TYPE_CHECKING:
     from napari_paintreg.casebook.cradles import save_masks as save_masks
     from napari_paintreg.casebook.cradles import save_removal as save_removal
     from napari_paintreg.casebook.craquelure import save_cracks as save_cracks
+    from napari_paintreg.casebook.delivery import run_project as run_project
     from napari_paintreg.casebook.evaluations import save_evaluation as save_evaluation
     from napari_paintreg.casebook.mosaics import load_placements as load_placements
     from napari_paintreg.casebook.mosaics import save_mosaic as save_mosaic
+    from napari_paintreg.casebook.project import Entry as Entry
+    from napari_paintreg.casebook.project import HandOff as HandOff
+    from napari_paintreg.casebook.project import Project as Project
+    from napari_paintreg.casebook.project_files import load_project as load_project
+    from napari_paintreg.casebook.project_files import save_project as save_project
     from napari_paintreg.cradle.detection import detect_members as detect_members
     from napari_paintreg.cradle.mca import separate_texture as separate_texture
     from napari_paintreg.cradle.members import Cradle as Cradle
@@ -46,6 +52,8 @@ _HOMES = {
     "Alignment": "registration.result",
     "Cracks": "craquelure.cracks",
     "Cradle": "cradle.members",
+    "Entry": "casebook.project",
+    "HandOff": "casebook.project",
     "Image": "images.image",
     "Landmarks": "registration.landmarks",
     "Matcher": "registration.keypoints",
@@ -53,6 +61,7 @@ _HOMES = {
     "Mosaic": "mosaic.result",
     "PaintregError": "errors",
     "Placement": "mosaic.result",
+    "Project": "casebook.project",
     "Removal": "cradle.removal",
     "align": "registration.alignment",
     "describe": "descriptors.interface",
@@ -63,17 +72,20 @@ _HOMES = {
     "load_alignment": "casebook.alignments",
     "load_masks": "casebook.cradles",
     "load_placements": "casebook.mosaics",
+    "load_project": "casebook.project_files",
     "make_sample": "sample.capture",
     "read_image": "images.reader",
     "reject_matches": "registration.review",
     "remove_cradle": "cradle.removal",
     "remove_grain": "cradle.removal",
     "remove_shadow": "cradle.removal",
+    "run_project": "casebook.delivery",
     "save_alignment": "casebook.alignments",
     "save_cracks": "casebook.craquelure",
     "save_evaluation": "casebook.evaluations",
     "save_masks": "casebook.cradles",
     "save_mosaic": "casebook.mosaics",
+    "save_project": "casebook.project_files",
     "save_removal": "casebook.cradles",
     "segment_cracks": "craquelure.segmentation",
     "separate_texture": "cradle.mca",

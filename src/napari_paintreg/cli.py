@@ -174,7 +174,11 @@ def _parser() -> argparse.ArgumentParser:
         "--seed", type=_count, default=0, help="for the Bayesian model's sampler (default: 0)"
     )
 
-    view = command("view", "viewer:view", "open images in napari", out=False)
+    run = command("run", "projects:run", "make every output of a saved project", out=False)
+    run.add_argument("project", type=Path, metavar="PROJECT")
+    run.add_argument("--out", type=Path, metavar="DIR", help="by default, a folder beside the project")
+
+    view = command("view", "viewer:view", "open images, or a project, in napari", out=False)
     view.add_argument("images", type=Path, nargs="*", metavar="IMAGE")
 
     demo = command("demo", "viewer:demo", "run on the built-in sample, and show the result")

@@ -27,7 +27,18 @@ contributions:
     - id: napari-paintreg.cradle
       title: Cradle
       python_name: napari_paintreg.widgets.cradle_panel:cradle_panel
+    - id: napari-paintreg.compare
+      title: Compare
+      python_name: napari_paintreg.widgets.compare_panel:compare_panel
+    - id: napari-paintreg.project
+      title: Project
+      python_name: napari_paintreg.widgets.project_panel:project_panel
+    - id: napari-paintreg.project_reader
+      title: Open a project
+      python_name: napari_paintreg.widgets.contributions:get_project_reader
   readers:
+    - command: napari-paintreg.project_reader
+      filename_patterns: ["*.paintreg"]
     - command: napari-paintreg.reader
       filename_patterns:
         ["*.tif", "*.tiff", "*.ptif", "*.btf", "*.png", "*.jpg", "*.jpeg", "*.jp2", "*.j2k", "*.jpf", "*.jpx", "*.dcm", "*.dicom"]
@@ -51,3 +62,7 @@ contributions:
       display_name: Mosaic
     - command: napari-paintreg.cradle
       display_name: Cradle
+    - command: napari-paintreg.compare
+      display_name: Compare
+    - command: napari-paintreg.project
+      display_name: Project

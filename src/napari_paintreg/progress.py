@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -22,6 +22,13 @@ def silent(share: float, stage: str) -> None:
 def part(progress: Progress, start: float, end: float) -> Progress:
     """A callback for a step that takes up `start` to `end` of the whole."""
     return lambda share, stage: progress(start + share * (end - start), stage)
+
+
+def in_steps(steps: Sequence[Callable[[Progress], Result]], progress: Progress) -> list[Result]:
+    """Take the steps in turn, each with an equal part of the progress."""
+    return [
+        step(part(progress, done / len(steps), (done + 1) / len(steps))) for done, step in enumerate(steps)
+    ]
 
 
 def in_parallel(

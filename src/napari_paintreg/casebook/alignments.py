@@ -42,12 +42,13 @@ def save_alignment(
     folder: str | PathLike[str],
     *,
     mm_per_px: float | None = None,
+    image: bool = True,
     progress: Progress = silent,
 ) -> list[Path]:
     """Write `<name>.tif` on the reference's grid and `<name>.json` into `folder`; return what was written.
 
     `reference` is the image, or its entry in an earlier record. A refusal has only a record, and that never
-    takes the place of an earlier result.
+    takes the place of an earlier result. With `image=False` there is only the record, too.
     """
     moving = as_image(moving, "moving")
     reference = reference if isinstance(reference, dict) else as_image(reference, "reference")
@@ -61,7 +62,7 @@ def save_alignment(
     inputs = dict(zip(("reference", "moving"), entries, strict=True))
     content = alignment_content(alignment, mm_per_px, **inputs)
     make_way(record_path, inputs, {"hand": content["hand"]})
-    files = files if alignment.transform else [record_path]
+    files = files if image and alignment.transform else [record_path]
     with together(files) as (*pictures, record):
         for picture in pictures:
             note = (
@@ -73,8 +74,16 @@ def save_alignment(
 
 
 def alignment_content(
-    alignment: Alignment, mm_per_px: float | None, reference: Record, moving: Record
+    alignment: Alignment,
+    mm_per_px: float | None = None,
+    reference: Record | None = None,
+    moving: Record | None = None,
 ) -> Record:
+    """Without the images' entries, only their sizes are given."""
+    sizes = [
+        dict(zip(("height", "width"), shape, strict=True))
+        for shape in (alignment.reference_shape, alignment.moving_shape)
+    ]
     error, hand = alignment.error_px, alignment.hand
     return {
         "verdict": alignment.verdict,
@@ -83,8 +92,8 @@ def alignment_content(
         "mm_per_px": mm_per_px,
         "coverage": alignment.coverage,
         "advice": alignment.advice,
-        "reference": reference,
-        "moving": moving,
+        "reference": reference or sizes[0] | {"ppi": alignment.reference_ppi},
+        "moving": moving or sizes[1],
         "settings": {"model": alignment.model, "method": alignment.method},
         "by_hand": bool(hand),
         "hand": asdict(hand),
@@ -101,7 +110,7 @@ def _rounded(pairs: Witnesses | Candidates) -> Record:
 
 def load_alignment(path: str | PathLike[str]) -> Alignment:
     """The alignment in a saved record, with its landmarks and masks. Raises `FileError`."""
-    return read_record(Path(path), KIND, _alignment)
+    return read_record(Path(path), KIND, parse_alignment)
 
 
 def load_reference(path: Path) -> tuple[Record, float | None]:
@@ -127,11 +136,11 @@ def _optional(value: float | None) -> float | None:
     return None if value is None else positive(value)
 
 
-def _alignment(record: Record) -> Alignment:
+def parse_alignment(record: Record) -> Alignment:
     verdict = Verdict(record["verdict"])
     return Alignment(
         verdict,
-        None if verdict is Verdict.REFUSED else _transform(record["transform"]),
+        None if verdict is Verdict.REFUSED else parse_transform(record["transform"]),
         shape_of(record["reference"]),
         shape_of(record["moving"]),
         Model(record["settings"]["model"]),
@@ -176,7 +185,7 @@ def _candidates(entry: Record) -> Candidates:
     )
 
 
-def _transform(entry: Record) -> Transform:
+def parse_transform(entry: Record) -> Transform:
     matrix, field = numbers(entry["matrix"], 3, 3), entry["field"]
     if not abs(np.linalg.det(matrix)) > 1e-12:
         raise ValueError("its matrix has no inverse")

@@ -15,15 +15,14 @@ from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.atomic import together
-from napari_paintreg.images.channels import has_alpha, holds_data, opaque, with_alpha
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import Computed, Pixels, converted, load
+from napari_paintreg.images.pixels import Pixels, converted, load
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress, part, silent
 
 KIND = "cradle"
 HELD_BYTES = 2**30  # a larger result is computed twice, instead of being kept for the removed part
-_HOW = {
+GRAIN_WORDS = {
     GrainMethod.NONE: "its wood grain was left",
     GrainMethod.FIBRE: "its wood grain was removed by a Wiener filter along the fibre",
     GrainMethod.BAYES: "its wood grain was removed by MCA and a Bayesian factor model",
@@ -36,8 +35,17 @@ def removal_files(folder: Path, name: str) -> list[Path]:
     return output_files(folder, name, ".tif", ".removed.tif", ".mask.tif", ".json")
 
 
-def save_removal(removal: Removal, folder: str | PathLike[str], *, progress: Progress = silent) -> list[Path]:
-    """Write `<name>.tif`, `<name>.removed.tif`, `<name>.mask.tif` and `<name>.json` into `folder`."""
+def save_removal(
+    removal: Removal,
+    folder: str | PathLike[str],
+    *,
+    result: Pixels | None = None,
+    progress: Progress = silent,
+) -> list[Path]:
+    """Write `<name>.tif`, `<name>.removed.tif`, `<name>.mask.tif` and `<name>.json` into `folder`.
+
+    Pass the `held_result` if it is at hand.
+    """
     xray, cradle = removal.xray, removal.cradle
     *pictures, record = files = removal_files(Path(folder), xray.name)
     check_outputs([(xray.name, files)], [xray.path])
@@ -46,15 +54,13 @@ def save_removal(removal: Removal, folder: str | PathLike[str], *, progress: Pro
     note = (
         "No cradle was found, and nothing was changed."
         if cradle.is_empty
-        else f"Processed X-ray. The shadow of a cradle was estimated and subtracted; {_HOW[removal.method]}. "
+        else f"Processed X-ray. The shadow of a cradle was estimated and subtracted; {GRAIN_WORDS[removal.method]}. "
         f"{cradle.describe()} What was removed is in {pictures[1].name}."
     )
-    result: Pixels = removal.result()
-    if result.nbytes <= HELD_BYTES:
-        result = load(result, lambda share, _: progress(0.5 * share, "Removing the cradle"))
+    result = held_result(removal, part(progress, 0, 0.5)) if result is None else result
     mask = converted(removal.mask(), lambda marks: marks * is_member(marks))
     images = (
-        replace(xray, pixels=_with_gaps(result, xray), stored_levels=()),
+        replace(xray, pixels=result, stored_levels=()),
         Image(removal.removed(result=result), ppi=xray.ppi),
         Image(mask, ppi=xray.ppi),
     )
@@ -76,14 +82,13 @@ def _make_way(path: Path, content: Record) -> None:
     make_way(path, {"xray": content["xray"]}, {key: content[key] for key in ("members", "paint")})
 
 
-def _with_gaps(result: Pixels, xray: Image) -> Pixels:
-    """With the X-ray's alpha channel, if any of it is transparent."""
-    if not has_alpha(xray.pixels) or xray.pyramid.overview(2048)[..., -1].min() == opaque(result.dtype):
-        return result
-    return Computed(
-        (*xray.shape, 2),
-        result.dtype,
-        lambda rows, columns: with_alpha(result[rows, columns], holds_data(xray.pixels[rows, columns])),
+def held_result(removal: Removal, progress: Progress) -> Pixels:
+    """The result, computed now unless it is very large."""
+    pixels = removal.image.pixels
+    return (
+        pixels
+        if pixels.nbytes > HELD_BYTES
+        else load(pixels, lambda share, _: progress(share, "Removing the cradle"))
     )
 
 
@@ -96,21 +101,32 @@ def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str]) -> None:
 
 
 def _content(cradle: Cradle, xray: Image) -> Record:
+    return {"xray": identify(xray), **cradle_content(cradle)}
+
+
+def cradle_content(cradle: Cradle) -> Record:
     return {
-        "xray": identify(xray),
         "by_hand": cradle.by_hand,
         "inverted": cradle.inverted,
-        "members": [
-            {
-                "direction": one.direction,
-                "outline": one.outline,
-                "strength": one.strength,
-                "segments": [*one.segments.items()],
-            }
-            for one in cradle.members
-        ],
+        "members": [member_entry(member) for member in cradle.members],
         "paint": paint_entries(cradle.paint),
     }
+
+
+def member_entry(member: Member) -> Record:
+    segments = [*member.segments.items()]
+    return {
+        "direction": member.direction,
+        "outline": member.outline,
+        "strength": member.strength,
+        "segments": segments,
+    }
+
+
+def parse_cradle(record: Record, shape: tuple[int, int]) -> Cradle:
+    members = tuple(parse_member(entry, max(shape)) for entry in record["members"])
+    paint = read_paint(record["paint"], shape, max(Mark))
+    return Cradle(members, paint, bool(record["inverted"]), bool(record["by_hand"]))
 
 
 def load_masks(path: str | PathLike[str], xray: Image) -> Cradle:
@@ -123,14 +139,12 @@ def load_masks(path: str | PathLike[str], xray: Image) -> Cradle:
             raise FileError(
                 path, f"these masks are for {record['xray']['name']} ({width} x {height} px), not {xray.name}"
             )
-        members = tuple(_member(entry, max(shape)) for entry in record["members"])
-        paint = read_paint(record["paint"], shape, max(Mark))
-        return Cradle(members, paint, bool(record["inverted"]), bool(record["by_hand"]))
+        return parse_cradle(record, shape)
 
     return read_record(path, KIND, parse)
 
 
-def _member(entry: Record, side: int) -> Member:
+def parse_member(entry: Record, side: int) -> Member:
     outline = numbers(entry["outline"], -1, 2)
     if np.abs(outline).max() > 10 * side:
         raise ValueError("a member lies far outside the X-ray")

@@ -97,7 +97,9 @@ def _accuracy(evaluation: Evaluation, on_cracks: bool) -> Figure:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.3)
     all_axes[0].set_ylabel(f"matched rightly, of {evaluation.keypoints}")
-    all_axes[0].legend()
+    figure.legend(
+        *all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, fontsize="small"
+    )
     return figure
 
 

@@ -1,6 +1,6 @@
 """Save a mosaic: its picture, the map of its sources, and a record for itself and for each tile."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -10,14 +10,16 @@ import numpy as np
 from napari_paintreg import __version__
 from napari_paintreg.casebook import alignments
 from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
-from napari_paintreg.casebook.records import Record, identify, read_record, write_record
+from napari_paintreg.casebook.records import Record, identify, numbers, read_record, shape_of, write_record
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.packed import Packed
 from napari_paintreg.images.pixels import Computed
 from napari_paintreg.images.writer import TILE, write_image
-from napari_paintreg.mosaic.result import NAME, Mosaic, Placement
+from napari_paintreg.mosaic.assembly import check_tiles
+from napari_paintreg.mosaic.canvas import Canvas
+from napari_paintreg.mosaic.result import NAME, Mosaic, Placement, Seam
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 
 KIND = "mosaic"
@@ -108,6 +110,53 @@ def _content(mosaic: Mosaic, entries: Sequence[Record]) -> Record:
         "by_hand": bool(mosaic.placements),
         "placements": placement_entries(mosaic.placements, [tile.name for tile in mosaic.tiles]),
     }
+
+
+def solved_content(mosaic: Mosaic, link: Callable[[Image], Record]) -> Record:
+    """All that a project needs to draw the same mosaic again, without joining anew."""
+    return {
+        "tiles": [link(tile) for tile in mosaic.tiles],
+        "reference": mosaic.reference and link(mosaic.reference),
+        "height": mosaic.canvas.shape[0],
+        "width": mosaic.canvas.shape[1],
+        "grid": mosaic.grid,
+        "balance": mosaic.balanced,
+        "placements": placement_entries(mosaic.placements, [tile.name for tile in mosaic.tiles]),
+        "joins": [asdict(seam) for seam in mosaic.seams],
+        "alignments": [alignments.alignment_content(result) for result in mosaic.alignments],
+    }
+
+
+def parse_solved(entry: Record, open_: Callable[[Record], Image | None], progress: Progress) -> Mosaic | None:
+    """None if one of its images was left out."""
+    tiles, reference = (
+        tuple(filter(None, map(open_, entry["tiles"]))),
+        entry["reference"] and open_(entry["reference"]),
+    )
+    if len(tiles) < len(entry["tiles"]) or (entry["reference"] and not reference):
+        return None
+    results, grid = tuple(map(alignments.parse_alignment, entry["alignments"])), numbers(entry["grid"], 3, 3)
+    check_tiles(tiles)
+    transforms = {
+        number: result.transform.regridded(grid) if reference else result.transform
+        for number, (result, _) in enumerate(zip(results, tiles, strict=True))
+        if result.transform
+    }
+    seams = tuple(
+        Seam(
+            *(range(len(tiles))[join[end]] for end in ("first", "second")),
+            numbers(join["middle"], 2),
+            float(join["error_px"]),
+            int(join["matches"]),
+        )  # type: ignore[call-arg]
+        for join in entry["joins"]
+    )
+    balanced, placements = (
+        bool(entry["balance"]),
+        parse_placements(entry["placements"], [tile.name for tile in tiles]),
+    )
+    canvas = Canvas(tiles, transforms, shape_of(entry), balanced, progress)
+    return Mosaic(tiles, canvas, transforms, results, seams, placements, balanced, reference, grid)
 
 
 def placement_entries(placements: Mapping[int, Placement], names: Sequence[str]) -> list[Record]:

@@ -17,6 +17,9 @@ from napari_paintreg.images.writer import SOFTWARE
 
 _SIGNATURES = {  # near the start of our other files
     ".csv": rb"\A\xef\xbb\xbf(junction,x,y|reference,image,pictures,[a-z,]+,keypoints)\r\n",
+    ".html": b'<meta name="generator" content="%s">' % SOFTWARE.encode(),
+    ".psd": SOFTWARE.encode("utf-16-be"),  # Photoshop puts its own name there when it saves
+    ".psb": SOFTWARE.encode("utf-16-be"),
     ".png": b"Software\0" + SOFTWARE.encode(),
 }
 
@@ -59,7 +62,7 @@ def _check_replaceable(path: Path, originals: Sequence[Path]) -> None:
 def _is_result(path: Path) -> bool:
     """A file that we only saved, and did not compute, may be somebody's only copy."""
     try:
-        if path.suffix == ".json":
+        if path.suffix in (".json", ".paintreg"):
             return read_record(path, None, lambda record: True)
         if path.suffix in _SIGNATURES:
             with path.open("rb") as start:
@@ -78,7 +81,10 @@ def make_way(path: Path, inputs: Mapping[str, Record], hand_work: Record) -> Non
 
     def loses_hand_work(earlier: Record) -> bool:
         for role, entry in inputs.items():
-            if (name := earlier.get(role, {"name": "another job"})["name"]) != entry["name"]:
+            name = earlier.get(role, {"name": "another job"})["name"]
+            if name.removesuffix(".tif") != entry["name"].removesuffix(
+                ".tif"
+            ):  # a project may have given it a file
                 raise FileError(path, f"it is the result for {name}, so it stays. Choose another folder.")
         return bool(earlier["by_hand"]) and any(
             as_json(earlier[key]) != as_json(new) for key, new in hand_work.items()

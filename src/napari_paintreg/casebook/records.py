@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.limits import LONGEST_SIDE
+from napari_paintreg.images.tiff_pixels import stamp_of
 from napari_paintreg.images.writer import SOFTWARE
 
 FORMAT = 1
@@ -21,15 +23,22 @@ Record = dict[str, Any]
 Parsed = TypeVar("Parsed")
 
 
+def file_hash(path: Path) -> str:
+    try:
+        return _hash(path.absolute(), stamp_of(path))
+    except OSError as error:
+        raise FileError(path, error) from error
+
+
+@lru_cache(4096)
+def _hash(path: Path, stamp: tuple[int, int]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def identify(image: Image) -> Record:
     """An input's name and hash. Its folder is left out, since records get passed on."""
-    digest = None
-    if image.path:
-        try:
-            with image.path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            raise FileError(image.path, error) from error
+    digest = image.path and file_hash(image.path)
     name = image.path.name if image.path else image.name
     height, width = image.shape
     return {

@@ -30,10 +30,13 @@ def _why_no_window() -> str | None:
 def view(options: Namespace) -> Status:
     if reason := _why_no_window():
         raise UsageError(f"{reason} `paintreg --help` lists the commands that need no window.")
-    images = [read_image(path) for path in options.images]
+    project = next((path for path in options.images if path.suffix == ".paintreg"), None)
+    if project and len(options.images) > 1:
+        raise UsageError("Open either images or one project.")
+    images = [] if project else [read_image(path) for path in options.images]
     from napari_paintreg.widgets import launch
 
-    launch.open_viewer(images)
+    launch.open_viewer(images, project)
     launch.run()
     return Status.DONE
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,16 @@ from napari_paintreg.cradle.mask import cradle_mask, on_grids
 from napari_paintreg.cradle.members import Cradle
 from napari_paintreg.cradle.shadow import Shadow
 from napari_paintreg.cradle.sheets import Grain, member_grain
-from napari_paintreg.images.channels import as_type, for_opencv, holds_data, may_lack_data, to_grey
+from napari_paintreg.images.channels import (
+    as_type,
+    for_opencv,
+    has_alpha,
+    holds_data,
+    may_lack_data,
+    opaque,
+    to_grey,
+    with_alpha,
+)
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.pixels import Computed, Pixels, Window
 from napari_paintreg.images.pyramid import reduced
@@ -46,6 +56,20 @@ class Removal:
     @property
     def xray(self) -> Image:
         return self.shadow.film.image
+
+    @cached_property
+    def image(self) -> Image:
+        """The result, with the X-ray's alpha channel if any of that is transparent. Lazy."""
+        xray, result = self.xray, self.result()
+        bare = Image(result, f"{xray.name} without cradle", xray.modality, xray.ppi, xray.profile)
+        if not has_alpha(xray.pixels) or xray.pyramid.overview(2048)[..., -1].min() == opaque(result.dtype):
+            return bare
+        gapped = Computed(
+            (*xray.shape, 2),
+            result.dtype,
+            lambda *window: with_alpha(result[window], holds_data(xray.pixels[window])),
+        )
+        return replace(bare, pixels=gapped)
 
     def named(self, name: str) -> "Removal":
         """The same, to be saved under another name."""
@@ -105,11 +129,11 @@ class Removal:
         def read(rows: slice, columns: slice) -> np.ndarray:
             before, after = (
                 for_opencv(picture).astype(np.float32)
-                for picture in (to_grey(level[rows, columns]), bare[rows, columns])
+                for picture in (to_grey(level[rows, columns]), to_grey(bare[rows, columns]))
             )
             return before - after
 
-        return Computed(bare.shape, np.float32, read)
+        return Computed(bare.shape[:2], np.float32, read)
 
     def mask(self, step: int = 1) -> Computed:
         """0 on the panel, 1 on vertical members, 2 on horizontal ones, 3 on crossings and 4 where protected."""

@@ -1,8 +1,12 @@
 """Write files whole or not at all."""
 
 import os
+import platform
+import re
 import secrets
 import shutil
+import time
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,38 +14,72 @@ from typing import IO
 
 from napari_paintreg.errors import FileError
 
+ABANDONED_S = 86_400  # another computer's unfinished file, untouched for this long, will never be finished
+
+
+def _host() -> str:
+    return f"{zlib.crc32(platform.node().encode(errors='replace')):08x}"
+
+
+def _partial(folder: Path) -> Path:
+    """A new name for unfinished work. What killed processes have left in the folder is cleared first."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for left in folder.glob(".paintreg-*.partial"):
+        owner = re.fullmatch(r"\.paintreg-(\w+)-(\d+)-\w+\.partial", left.name)
+        if owner and (owner[1], int(owner[2])) != (_host(), os.getpid()):
+            import psutil
+
+            with suppress(OSError):
+                old = time.time() - left.stat().st_mtime > ABANDONED_S
+                if not psutil.pid_exists(int(owner[2])) if owner[1] == _host() else old:
+                    shutil.rmtree(left) if left.is_dir() else left.unlink()
+    return folder / f".paintreg-{_host()}-{os.getpid()}-{secrets.token_hex(4)}.partial"
+
+
+def _unwritable(path: Path, error: OSError) -> FileError:
+    return FileError(path, f"it cannot be written ({error.strerror or error})")
+
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the name `path` only once it is complete and on the disk."""
-    partial = path.with_name(f".paintreg-{secrets.token_hex(6)}.partial")
+    partial = None
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
+        with (partial := _partial(path.parent)).open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise FileError(path, f"it cannot be written ({error.strerror or error})") from error
+        raise _unwritable(path, error) from error
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        if partial:
+            with suppress(OSError):
+                partial.unlink()
+
+
+@contextmanager
+def scratch_folder(within: Path) -> Iterator[Path]:
+    """A place on the same disk for files that are not yet to be seen. Errors name them as if they lay `within`."""
+    folder = None
+    try:
+        (folder := _partial(within)).mkdir()
+        yield folder
+    except OSError as error:
+        raise _unwritable(within, error) from error
+    except FileError as error:
+        if error.path.parent != folder:
+            raise
+        raise FileError(within / error.path.name, error.cause) from error
+    finally:
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
 def together(paths: Sequence[Path]) -> Iterator[list[Path]]:
     """Places to write files that belong together. They take their names only once all are complete."""
-    folder = paths[0].with_name(f".paintreg-{secrets.token_hex(6)}.partial")
-    try:
+    with scratch_folder(paths[0].parent) as folder:
         yield [folder / path.name for path in paths]
         for path in paths:
             (folder / path.name).replace(path)
-    except OSError as error:
-        raise FileError(paths[0].parent, f"it cannot be written ({error.strerror or error})") from error
-    except FileError as error:
-        if error.path.parent != folder:
-            raise
-        raise FileError(folder.with_name(error.path.name), error.cause) from error
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)

@@ -86,10 +86,19 @@ def display_range(block: np.ndarray) -> tuple[float, float]:
     return float(low), float(high) if high > low else float(low) + 1
 
 
-def stretched(block: np.ndarray, limits: tuple[float, float] | None = None) -> np.ndarray:
+def shown_range(block: np.ndarray) -> tuple[float, float]:
+    """Black and white on the screen. Stretching would change colours, so they get the whole depth in use."""
+    low, high = display_range(block)
+    if not is_colour(block):
+        return low, high
+    return 0, max(high, 1) if block.dtype.kind == "f" else 2 ** max(8, int(high).bit_length()) - 1
+
+
+def stretched(block: np.ndarray, limits: tuple[float, float] | None = None, gamma: float = 1) -> np.ndarray:
     """(rows, columns, 3) uint8 for the screen, black and white at `limits`: by default the block's own."""
     low, high = limits or display_range(block[::3, ::3])
-    levels = as_type(
-        (for_opencv(without_alpha(block)).astype(np.float32) - low) * (255 / (high - low)), np.uint8
-    )
-    return np.ascontiguousarray(np.broadcast_to(np.atleast_3d(levels), (*block.shape[:2], 3)))
+    colours, gain = for_opencv(without_alpha(block)), 255 / (high - low)
+    if gamma != 1:
+        colours, gain, low = ((colours.astype(np.float32) - low) / (high - low)).clip(0) ** gamma, 255, 0
+    levels = cv2.addWeighted(colours, gain, colours, 0, -low * gain, dtype=cv2.CV_8U)
+    return levels if levels.ndim == 3 else cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB)

@@ -18,7 +18,8 @@ from napari_paintreg.images.pyramid import HELD_BYTES, Pyramid
 class Modality(StrEnum):
     VISIBLE = "VIS"
     INFRARED = "IRR"
-    ULTRAVIOLET = "UV"
+    ULTRAVIOLET = "UV"  # fluorescence
+    REFLECTED_UV = "UV reflected"
     XRAY = "X-ray"
     XRF = "XRF"
     OTHER = "other"
@@ -27,7 +28,8 @@ class Modality(StrEnum):
 _WORDS = {
     Modality.XRF: "xrf|maxrf",
     Modality.XRAY: "xr|xrr|x ?rays?|rx|rtg|radiogra[a-z]*|r(?:ö|oe|o)ntgen[a-z]*",
-    Modality.ULTRAVIOLET: "uv|uvf|uvl|uvr|ultraviolett?",
+    Modality.REFLECTED_UV: "uvr|ruv|(uv|ultraviolet) refl[a-z]*|reflected (uv|ultraviolet)",
+    Modality.ULTRAVIOLET: "uv|uvf|uvl|ultraviolett?",
     Modality.INFRARED: "ir|irr|irp|nir|swir|infrared|infrarot|reflectogra[a-z]*",
     Modality.VISIBLE: "vis|visible|rgb|colou?r|normal",
 }
@@ -60,6 +62,9 @@ class Image:
         True  # False if another program read the file, and it lies otherwise than we would read it
     )
     turned: bool = False  # by the file's orientation tag
+    stamp: tuple[int, int] | None = (
+        None  # of the file when it was read; None if the pixels are not the file's
+    )
     held_bytes: int = HELD_BYTES  # the largest reduced copy that is kept in memory
 
     def __post_init__(self) -> None:

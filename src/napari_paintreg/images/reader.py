@@ -9,6 +9,7 @@ from napari_paintreg.errors import FileError
 from napari_paintreg.images import photographs
 from napari_paintreg.images.image import Image, Modality, guess_modality
 from napari_paintreg.images.tiff import read_tiff
+from napari_paintreg.images.tiff_pixels import stamp_of
 
 
 def read_image(path: str | PathLike[str]) -> Image:
@@ -18,6 +19,7 @@ def read_image(path: str | PathLike[str]) -> Image:
     """
     path = Path(path)
     try:
+        stamp = stamp_of(path)
         image = _reader_for(path)(path.absolute())
     except FileError:
         raise
@@ -26,7 +28,7 @@ def read_image(path: str | PathLike[str]) -> Image:
     except Exception as error:  # each decoder has error types of its own
         raise FileError(path, f"it cannot be decoded ({error})") from error
     modality = guess_modality(path.stem) if image.modality is Modality.OTHER else image.modality
-    return replace(image, name=path.stem, modality=modality, path=path.absolute())
+    return replace(image, name=path.stem, modality=modality, path=path.absolute(), stamp=stamp)
 
 
 def _reader_for(path: Path) -> Callable[[Path], Image]:

@@ -17,7 +17,8 @@ from napari_paintreg.images.pixels import LazyPixels, window_shape
 MAPPED_BYTES = 2**25  # of a file mapped at once: mapped pages count as the process's memory
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def stamp_of(path: Path) -> tuple[int, int]:
+    """Changes when the file does."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
@@ -34,7 +35,7 @@ class TiffPixels(LazyPixels):
         self._planes, _, height, width, self._samples = page.shaped
         dtype = np.dtype(np.uint8 if page.dtype == bool else page.dtype)
         super().__init__((height, width, self._planes * self._samples), dtype)
-        self._path, self._stamp = path, _stamp(path)
+        self._path, self._stamp = path, stamp_of(path)
         self._offsets, self._counts = page.dataoffsets, page.databytecounts
         self._decode, self._tables = page.decode, page.jpegtables
         self._height = page.tilelength if page.is_tiled else min(page.rowsperstrip, height)
@@ -55,7 +56,7 @@ class TiffPixels(LazyPixels):
         out = np.empty(window_shape((rows, columns)) + self.shape[2:], self.dtype)
         across = range(columns.start // self._width, (columns.stop - 1) // self._width + 1)
         try:
-            if _stamp(self._path) != self._stamp:
+            if stamp_of(self._path) != self._stamp:
                 raise ValueError("it has changed since it was opened; open it again")
             with self._path.open("rb") as file:
                 for plane, column in product(range(self._planes), across):

@@ -45,7 +45,8 @@ def join_tiles(
     images = tuple(as_image(tile, f"tile {number}") for number, tile in enumerate(tiles, 1))
     reference = None if reference is None else as_image(reference, "reference")
     placements = dict(placements or {})
-    _check(images, reference, placements)
+    check_tiles(images)
+    _check_placements(images, reference, placements)
     shapes, laid = [image.shape for image in images], 0.8 if reference is None else 0.5
     subjects = list(in_parallel(Subject, images, part(progress, 0, 0.02), "Reading the tiles"))
     by_hand = [
@@ -111,7 +112,7 @@ def join_tiles(
             alignments.append(
                 replace(blank, advice=_why_not(tile, subjects[tile], groups, images, bool(reference)))
             )
-    canvas = Canvas(images, on_mosaic, shape, balance and len(transforms) > 1, part(progress, 0.9, 1))
+    canvas = Canvas(images, on_mosaic, shape, balance, part(progress, 0.9, 1))
     return Mosaic(images, canvas, on_mosaic, tuple(alignments), seams, placements, balance, reference, grid)
 
 
@@ -119,7 +120,7 @@ class NothingPlaced(UsageError):
     """No tile matches the reference."""
 
 
-def _check(images: Sequence[Image], reference: Image | None, placements: Mapping[int, Placement]) -> None:
+def check_tiles(images: Sequence[Image]) -> None:
     if not 0 < len(images) <= MOST_TILES:
         raise UsageError(f"A mosaic takes 1 to {MOST_TILES} tiles, not {len(images)}.")
     kinds = [f"{image.pixels.dtype} {'colour' if is_colour(image.pixels) else 'grey'}" for image in images]
@@ -133,6 +134,11 @@ def _check(images: Sequence[Image], reference: Image | None, placements: Mapping
             raise UsageError(
                 f"{image.path or image.name} is too small for a tile: under {SMALLEST_SIDE} px a side."
             )
+
+
+def _check_placements(
+    images: Sequence[Image], reference: Image | None, placements: Mapping[int, Placement]
+) -> None:
     for tile, place in placements.items():
         other = reference if place.on is None else images[place.on]
         if other is None or place.on == tile:

@@ -50,7 +50,9 @@ class Canvas(LazyPixels):
             return sketch(images[number], transforms[number], cell, shape)
 
         sketches = list(in_parallel(draw, transforms, part(progress, 0, 0.5), "Balancing"))
-        exposures = balance(sketches, self.dtype) if balanced else [None] * len(sketches)
+        exposures = (
+            balance(sketches, self.dtype) if balanced and len(sketches) > 1 else [None] * len(sketches)
+        )
         progress(0.75, "Choosing the seams")
         looks = [
             (exposure.applied(one.colours, exposure.shading) if exposure else one.colours).mean(axis=2)

@@ -19,6 +19,7 @@ GOOD_ERROR = 2.0  # px of the coarser image: beyond this, cracks look doubled
 GOOD_COVERAGE = 0.5
 GOOD_MATCHES = 60  # fewer could all sit on a chart or a frame
 MAP_SIDE = 160  # cells of the error map along the overlap: several to each match
+ERROR_COLOURS, UNMEASURED_COLOUR = ("#2c7bb6", "#ffffbf", "#d7191c"), "#b040c0"  # safe for colour blindness
 VOUCHES = 1.5  # a match speaks for the paint up to this many block spacings away
 
 
@@ -136,6 +137,11 @@ class Alignment:
     @cached_property
     def error_map(self) -> ErrorMap:
         return ErrorMap.of(self.witnesses, self.accepted.overlap(self.reference_shape, self.moving_shape))
+
+    @property
+    def error_scale(self) -> float:
+        """The error that is drawn red, in reference px: where cracks begin to look doubled."""
+        return GOOD_ERROR * max(1, 1 / self.accepted.scale(self.error_map.centres.mean(axis=(0, 1))))
 
     def overlaps(self, points: np.ndarray) -> np.ndarray:
         """Which of the reference's points, flattened to (N, 2), the moving image shows."""

@@ -11,8 +11,10 @@ from napari.utils import Colormap
 from napari_paintreg.geometry.transform import scaling
 from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.image import Image
-from napari_paintreg.registration.result import GOOD_ERROR, Alignment
-from napari_paintreg.widgets.coordinates import Follower, outlines
+from napari_paintreg.registration import result as verdicts
+from napari_paintreg.registration.result import Alignment
+from napari_paintreg.registration.subject import Polygons
+from napari_paintreg.widgets.coordinates import Follower, outlines, swapped
 from napari_paintreg.widgets.layers import (
     KEY,
     Shown,
@@ -23,8 +25,9 @@ from napari_paintreg.widgets.layers import (
     make_layer,
 )
 
-ERROR_COLOURS = Colormap(["#2c7bb6", "#ffffbf", "#d7191c"], name="local error")  # safe for colour blindness
-_UNMEASURED_COLOURS = Colormap(["#00000000", "#b040c0"], name="not measured")
+ERROR_COLOURS = Colormap(list(verdicts.ERROR_COLOURS), name="local error")
+MASK_COLOUR = "#d9534f"
+_UNMEASURED_COLOURS = Colormap(["#00000000", verdicts.UNMEASURED_COLOUR], name="not measured")
 
 
 @dataclass(eq=False)
@@ -91,7 +94,7 @@ class AlignedLayers:
                 )
                 for name, values, colours, top in (
                     ("not measured", unmeasured.astype(np.float32), _UNMEASURED_COLOURS, 1),
-                    ("local error (px)", found.errors, ERROR_COLOURS, error_scale(result)),
+                    ("local error (px)", found.errors, ERROR_COLOURS, result.error_scale),
                 ):
                     layer = ImageLayer(
                         values, name=name, colormap=colours, contrast_limits=(0, top), opacity=0.55
@@ -108,11 +111,6 @@ class AlignedLayers:
         return [follower.layer for follower in self._maps]
 
 
-def error_scale(result: Alignment) -> float:
-    """The error that is drawn red, in reference px: where cracks begin to look doubled."""
-    return GOOD_ERROR * max(1, 1 / result.accepted.scale(result.error_map.centres.mean(axis=(0, 1))))
-
-
 class MaskLayers:
     """For each image, shapes around what the matching must leave out."""
 
@@ -124,11 +122,18 @@ class MaskLayers:
         drawn = image in self._masks and self._masks[image].layer in self._viewer.layers
         return outlines(self._masks[image].layer, image) if drawn else []
 
+    def restore(self, image: ImageLayer, polygons: Polygons) -> None:
+        if len(polygons):
+            self.draw_on(image).add_polygons(
+                [swapped(polygon) for polygon in polygons], face_color=MASK_COLOUR, edge_width=0
+            )
+            self.hide()
+
     def draw_on(self, image: ImageLayer) -> Shapes:
         self.hide()
         if image not in self._masks or self._masks[image].layer not in self._viewer.layers:
             shapes = Shapes(
-                ndim=2, name=f"{image.name} mask", face_color="#d9534f", edge_width=0, opacity=0.45
+                ndim=2, name=f"{image.name} mask", face_color=MASK_COLOUR, edge_width=0, opacity=0.45
             )
             self._masks[image] = Follower(shapes, image)
         shapes = self._masks[image].layer

@@ -9,9 +9,10 @@ from qtpy.QtWidgets import QSlider, QWidget
 
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.registration.blocks import Pair
+from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.result import Alignment
 from napari_paintreg.widgets import controls
-from napari_paintreg.widgets.align_layers import AlignedLayers, MaskLayers, error_scale
+from napari_paintreg.widgets.align_layers import AlignedLayers, MaskLayers
 from napari_paintreg.widgets.align_work import AlignWork, Results
 from napari_paintreg.widgets.internals import kept_panel
 from napari_paintreg.widgets.jobs import JobBar
@@ -101,6 +102,11 @@ class AlignPanel(Panel):
             self.work.reference, {self.viewer.layers[name]: result for name, result in results.items()}
         )
         self.results_changed()
+
+    def restore(self, model: Model, method: Matcher | str) -> None:
+        self.work.model = model
+        self.model.setCurrentText(model)
+        self.method.use(method)
 
     def uses(self, layer: ImageLayer) -> bool:
         return (
@@ -268,7 +274,7 @@ class AlignPanel(Panel):
         if self.picker.marks:
             self.picker.marks[0].activate()
         self.legend.say(
-            f"Blue: exact. Red: {error_scale(mapped):.2g} px or more. Purple: not measured." if mapped else ""
+            f"Blue: exact. Red: {mapped.error_scale:.2g} px or more. Purple: not measured." if mapped else ""
         )
 
     def _refresh(self) -> None:

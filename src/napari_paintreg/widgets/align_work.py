@@ -43,6 +43,10 @@ class AlignWork:
         """Those for the present reference; the others come back with theirs."""
         return self._results.setdefault(self.reference, {})
 
+    def all_of(self, layer: ImageLayer) -> Results:
+        """The layer's results, by their reference."""
+        return {reference: results[layer] for reference, results in self._results.items() if layer in results}
+
     def accepted(self, layer: ImageLayer | None) -> bool:
         return layer in self.results and self.results[layer].transform is not None
 
@@ -145,7 +149,7 @@ class AlignWork:
             for layer, result in results.items()
             if not result.transform and layer in kept and kept[layer].transform
         ]
-        for layer in results.keys() - spared:
+        for layer in (layer for layer in results if layer not in spared):
             kept[layer] = result = results[layer]
             self._problems.pop((reference, layer), None)
             self._computed[reference, layer] = (

@@ -4,20 +4,37 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import napari
+from napari.layers import Image as ImageLayer
+
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import read_image
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.sample.capture import make_sample
-from napari_paintreg.widgets.layers import KEY, Shown, as_pixels, layer_data
+from napari_paintreg.widgets.layers import KEY, Shown, as_pixels, layer_data, make_layer
 
 LayerData = tuple[Any, dict[str, Any], str]
 
 
-def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]]:
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[ImageLayer]]:
     return lambda paths: [
-        layer_data(read_image(one)) for one in ([paths] if isinstance(paths, str) else paths)
+        make_layer(read_image(one)) for one in ([paths] if isinstance(paths, str) else paths)
     ]
+
+
+def get_project_reader(path: str) -> Callable[[str], list[tuple[None]]]:
+    """A project that is dropped on the window opens in its panel."""
+
+    def read(path: str) -> list[tuple[None]]:
+        dock, panel = napari.current_viewer().window.add_plugin_dock_widget(
+            "napari-paintreg", "Project", tabify=True
+        )
+        dock.raise_()
+        panel.open(Path(path))
+        return [(None,)]  # napari's word for "read, and no layers"
+
+    return read
 
 
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:

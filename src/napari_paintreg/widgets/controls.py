@@ -17,6 +17,7 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QMessageBox,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -26,7 +27,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-PANEL_WIDTH = 340  # px: leaves room for two views on a 1366 px screen
+PANEL_WIDTH = 400  # px: holds all the tabs, and leaves room for two views on a 1366 px screen
 GOOD, CAUTION, BAD = "#2e9e5b", "#d08a00", "#d9534f"  # legible on both of napari's themes
 
 
@@ -154,11 +155,21 @@ def scrolling(*parts: QWidget) -> QScrollArea:
     return made
 
 
-def ask_file(parent: QWidget, title: str, save_as: str | None = None) -> Path | None:
-    """A record to open or, given a name to suggest, to save."""
+def ask_file(parent: QWidget, title: str, save_as: str | None = None, suffix: str = "json") -> Path | None:
+    """A file to open or, given a name to suggest, to save."""
     ask = QFileDialog.getSaveFileName if save_as else QFileDialog.getOpenFileName
-    chosen = ask(parent, title, save_as or "", "Paintreg records (*.json)")[0]
-    return Path(chosen if chosen.endswith(".json") or not save_as else f"{chosen}.json") if chosen else None
+    chosen = ask(parent, title, save_as or "", f"{suffix} (*.{suffix})")[0]
+    return Path(f"{chosen.removesuffix(f'.{suffix}')}.{suffix}" if save_as else chosen) if chosen else None
+
+
+def ask_which(parent: QWidget, question: str, options: list[str]) -> str | None:
+    """None for Cancel."""
+    box = QMessageBox(
+        QMessageBox.Warning, "Paintreg", question, QMessageBox.Cancel, parent, textFormat=Qt.PlainText
+    )
+    buttons = {box.addButton(option, QMessageBox.AcceptRole): option for option in options}
+    box.exec()
+    return buttons.get(box.clickedButton())
 
 
 def ask_images(parent: QWidget, title: str) -> list[Path]:

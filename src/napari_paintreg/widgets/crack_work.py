@@ -30,6 +30,7 @@ LINE_LEVEL = 150  # of 255; junctions are brighter
 class CrackWork:
     def __init__(self, choices: CrackChoices | None = None) -> None:
         self.history = History(choices or CrackChoices())
+        self.wanted = choices is not None  # found before, or saved in a project
         self._found: Cracks | None = None
         self._current: tuple[CrackChoices, Cracks] | None = None
 
@@ -47,8 +48,8 @@ class CrackWork:
             self._current = choices, replace(found, threshold=choices.threshold, paint=choices.paint)
         return self._current[1]
 
-    def take(self, found: Cracks | None) -> None:
-        self._found, self._current = found, None
+    def take(self, found: Cracks) -> None:
+        self._found, self._current, self.wanted = found, None, True
 
     def brush(self, window: Window, labels: np.ndarray, changed: np.ndarray) -> None:
         """Erasing also takes a rim with it, so that a lower threshold brings no outline back."""

@@ -42,7 +42,8 @@ class CracksPanel(Panel):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.viewer, self.jobs, self.note = viewer, JobBar(), controls.Note()
-        self._aligned = kept_panel(AlignPanel, viewer).work
+        aligning = kept_panel(AlignPanel, viewer)
+        self._aligned = aligning.work
         self.works: dict[ImageLayer, CrackWork] = {}
         self._layers: dict[
             tuple[ImageLayer, ImageLayer, bool], LiveLayer
@@ -90,6 +91,8 @@ class CracksPanel(Panel):
         controls.column(body, self.jobs, self.export_button, into=self)
         self.choice.changed.connect(self._image_chosen)
         self.jobs.changed.connect(self._update)
+        aligning.choices.selected.connect(lambda: self.choice.choose(aligning.choices.current))
+        self.choice.activated.connect(lambda: aligning.choices.select(self.choice.layer))
         viewer.layers.events.removed.connect(self._layer_removed)
         self._image_chosen()
 
@@ -106,6 +109,8 @@ class CracksPanel(Panel):
 
     def entered(self) -> None:
         self._made = None
+        if self._image is not None and self.work.wanted and not self.work.cracks:
+            self._find()
         self._update()
 
     def left(self) -> None:

@@ -57,7 +57,7 @@ class CradlePanel(Panel):
         super().__init__()
         self.viewer, self.jobs, self.note = viewer, JobBar(), controls.Note()
         self.choice = LayerChoice(viewer, Modality.XRAY, "The X-ray to work on")
-        self._works: dict[ImageLayer, CradleWork] = {}
+        self.works: dict[ImageLayer, CradleWork] = {}
         self._xray: ImageLayer | None = None
         self._open: tuple[MaskEditor, RemovalViews] | None = None
         self._stale = False  # an edit came while a job ran
@@ -136,9 +136,9 @@ class CradlePanel(Panel):
     def work(self) -> CradleWork:
         """That of the chosen X-ray."""
         shape = image_of(self._xray).shape
-        if self._xray not in self._works or self._works[self._xray].shape != shape:
-            self._works[self._xray] = CradleWork(shape)
-        return self._works[self._xray]
+        if self._xray not in self.works or self.works[self._xray].shape != shape:
+            self.works[self._xray] = CradleWork(shape)
+        return self.works[self._xray]
 
     def _layers(self) -> tuple[MaskEditor, RemovalViews]:
         if self._open is None:
@@ -168,11 +168,17 @@ class CradlePanel(Panel):
         self._tick_mask(False)
         self._refresh()
 
+    def restore(self, xray: ImageLayer, work: CradleWork) -> None:
+        self.choice.choose(xray)
+        self.works[xray] = work
+        self._tick_mask(work.removal is None)
+        self._refresh()
+
     def uses(self, layer: ImageLayer) -> bool:
-        return layer in self._works and not self._works[layer].cradle.is_empty
+        return layer in self.works and not self.works[layer].cradle.is_empty
 
     def entered(self) -> None:
-        if self._xray in self._works and self.work.history.past:
+        if self._xray in self.works and self.work.history.past:
             show_only(self.viewer, self._xray)
             self._update()
 
@@ -353,7 +359,7 @@ class CradlePanel(Panel):
             self._xray = self.choice.layer
             if self._xray is not None:
                 self._xray.events.data.connect(self._data_replaced)
-            if self._xray in self._works and self.work.history.past:
+            if self._xray in self.works and self.work.history.past:
                 self._update()
         self._refresh()
 
@@ -363,19 +369,19 @@ class CradlePanel(Panel):
             layers.close()
 
     def _data_replaced(self, event: Any) -> None:
-        if event.source in self._works:
-            self._works[event.source].removal = None
+        if event.source in self.works:
+            self.works[event.source].removal = None
         if event.source is self._xray:
             self._close_layers()
             self._refresh()
 
     def _layer_removed(self, event: Any) -> None:
-        self._works.pop(event.value, None)
+        self.works.pop(event.value, None)
         if self._open and event.value is self.editor.brush:
             self.editor.put_brush_away()
 
     def _refresh(self) -> None:
-        work = self._works.get(self._xray)
+        work = self.works.get(self._xray)
         cradle, removal, idle = work.cradle if work else Cradle(), work and work.removal, not self.jobs.busy
         if self._xray is None:
             self.note.say("Open an X-ray: drop it on the window, or try File > Open Sample.")

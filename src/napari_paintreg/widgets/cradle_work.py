@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_paintreg.casebook.cradles import removal_files, save_removal
 from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.project import CradleChoices
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.mask import cradle_mask
@@ -38,6 +39,21 @@ class CradleWork:
         self.removal: Removal | None = None
         self.method = GrainMethod.NONE  # what the user last asked for; an edit takes it out of the removal
         self.whole = True  # whether the removal's grain, if any, is that of the whole X-ray
+
+    @classmethod
+    def of(cls, shape: tuple[int, int], choices: CradleChoices, removal: Removal | None) -> "CradleWork":
+        work = cls(shape)
+        work.history.do(_State(choices.cradle, choices.detected))
+        work.removal, work.method = removal, choices.grain or GrainMethod.NONE
+        return work
+
+    @property
+    def choices(self) -> CradleChoices | None:
+        """What a project keeps of this; None before there is anything."""
+        if not self.history.past:
+            return None
+        grain, seed = (self.method, self.removal.seed) if self.removal else (None, 0)
+        return CradleChoices(self.cradle, grain, seed, self.history.state.detected)
 
     @property
     def cradle(self) -> Cradle:

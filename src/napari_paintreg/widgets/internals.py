@@ -1,8 +1,11 @@
 """Every call into napari that is not public: the canvas, and a second view beside it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import napari
+import numpy as np
 from napari.components import ViewerModel
 from napari.qt import QtViewer
 from qtpy.QtWidgets import QSizePolicy, QWidget
@@ -17,9 +20,23 @@ def kept_panel(kind: type[Kind], viewer: Any = None) -> Kind:
     if not hasattr(canvas, "paintreg_panels"):
         canvas.paintreg_panels = {}
         _guard_context(viewer, canvas)
+        _announce_closing(viewer, canvas.paintreg_panels)
     if kind not in canvas.paintreg_panels:
         canvas.paintreg_panels[kind] = kind(viewer)
     return canvas.paintreg_panels[kind]
+
+
+def _announce_closing(viewer: Any, panels: dict[type, Any]) -> None:
+    """napari has no event for it. One of these is called first, whether a program or the user closes the window."""
+    viewer = getattr(viewer, "__wrapped__", viewer)
+
+    def announced(then: Callable[[], None]) -> None:
+        for panel in list(panels.values()):
+            panel.closing()
+        then()
+
+    for owner, name in ((viewer._layer_slicer, "shutdown"), (main_window(viewer), "_stop_worker_threads")):
+        setattr(owner, name, partial(announced, getattr(owner, name)))
 
 
 def panels_of(viewer: Any) -> list[Any]:
@@ -30,6 +47,16 @@ def _guard_context(viewer: Any, canvas: Any) -> None:
     """When a layer is removed, napari sends its canvas's pending commands to whichever OpenGL context is
     current. That may be Qt's own or another canvas's, and the next drawing crashes."""
     viewer.layers.events.removing.connect(lambda _: canvas.makeCurrent())
+
+
+def convert_for_display(layer: Any, convert: Callable[[np.ndarray], np.ndarray]) -> None:
+    """Change what an image layer draws, and not its data."""
+    layer._raw_to_displayed = convert
+    layer.refresh(extent=False)
+
+
+def main_window(viewer: Any) -> QWidget:
+    return viewer.window._qt_window
 
 
 def canvas_of(viewer: Any) -> QWidget:

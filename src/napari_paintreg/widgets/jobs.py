@@ -79,6 +79,12 @@ class JobBar(QWidget):
         self._timer.start()
         self.changed.emit()
 
+    def abandon(self) -> None:
+        """Stop the job, take nothing from it, and start no other."""
+        self._stop.set()
+        self._timer.stop()
+        self._job = Future(), lambda _: None
+
     def _poll(self) -> None:
         assert self._job is not None
         future, done = self._job

@@ -237,7 +237,7 @@ class LandmarkPicker(QWidget):
             if (index := self._book.waiting(marks.image, self._other(marks.image))) is not None:
                 return f"Now click spot {index + 1} on the {side}, on {marks.image.name}."
         if pairs < FEWEST_PAIRS[model]:
-            return f"Pair {pairs + 1} of {FEWEST_PAIRS[model]}: on the left, click a spot that both show, far from the others."
+            return f"Pair {pairs + 1} of {FEWEST_PAIRS[model]}: on the left, click a spot that both show, well apart."
         return f"Drag a landmark to correct it, add more, or press {self._finish.text()}."
 
 

@@ -1,19 +1,21 @@
 """Open napari with our panels."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QTabBar
 
 from napari_paintreg.images.image import Image
+from napari_paintreg.widgets.internals import main_window
 from napari_paintreg.widgets.layers import make_layer
 
-PANELS = ("Align", "Matches", "Cracks", "Mosaic", "Cradle")
+PANELS = ("Align", "Matches", "Cracks", "Mosaic", "Cradle", "Compare", "Project")
 
 
-def open_viewer(images: Iterable[Image]) -> tuple[Any, dict[str, Any]]:
-    """A viewer that shows the images, the first on top, and its panels by name."""
+def open_viewer(images: Iterable[Image], project: Path | None = None) -> tuple[Any, dict[str, Any]]:
+    """A viewer that shows the images, the first on top, or a project; and its panels by name."""
     viewer = napari.Viewer(title="Paintreg")
     for image in reversed(list(images)):
         viewer.add_layer(make_layer(image))
@@ -23,7 +25,11 @@ def open_viewer(images: Iterable[Image]) -> tuple[Any, dict[str, Any]]:
     for name, (dock, _) in docks.items():
         dock.setWindowTitle(name)  # without the plugin's name, so that all the tabs can be read
     QApplication.processEvents()  # the tabs must exist before one can be raised
-    docks[PANELS[0]][0].raise_()
+    for tabs in main_window(viewer).findChildren(QTabBar):
+        tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; }")
+    docks["Project" if project or docks["Project"][1].left_behind else PANELS[0]][0].raise_()
+    if project:
+        docks["Project"][1].open(project)
     viewer.reset_view()
     return viewer, {name: panel for name, (_, panel) in docks.items()}
 

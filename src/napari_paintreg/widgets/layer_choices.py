@@ -90,7 +90,8 @@ class LayerChoices(QWidget):
         return self.layers[max(0, self.table.currentRow())] if self.layers else None
 
     def select(self, layer: ImageLayer) -> None:
-        self.table.selectRow(self.layers.index(layer))
+        if layer in self.layers:
+            self.table.selectRow(self.layers.index(layer))
 
     def show_verdicts(self, verdicts: dict[ImageLayer, Verdict]) -> None:
         for index, layer in enumerate(self.layers):

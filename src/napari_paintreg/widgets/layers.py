@@ -10,11 +10,15 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Layer
 
 from napari_paintreg.errors import FileError
-from napari_paintreg.images.channels import display_range, for_opencv, has_alpha, holds_data, is_colour
+from napari_paintreg.images.channels import for_opencv, has_alpha, holds_data, is_colour, shown_range
+from napari_paintreg.images.colour import differs, in_colours_of
 from napari_paintreg.images.image import Image, Modality, guess_modality
 from napari_paintreg.images.pixels import Computed, Pixels, converted, load
 from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.images.reader import read_image
+from napari_paintreg.mosaic.result import Mosaic
+from napari_paintreg.viewing.plates import Look
+from napari_paintreg.widgets.internals import convert_for_display
 
 KEY = "paintreg"  # in a layer's metadata
 COMPARED = 1024  # px of a corner by which two readings of a file are compared
@@ -30,6 +34,7 @@ class Shown:
     modality: Modality
     mm_per_px: float | None = None  # only once the user has confirmed it
     derived: bool = False  # made by a panel to look at, not to work on
+    mosaic: Mosaic | None = None  # if it is one
     foreign: bool = False  # opened by another reader, and not yet compared with its file
 
     def __deepcopy__(self, memo: object) -> "Shown":  # napari copies the metadata of a duplicated layer
@@ -48,13 +53,10 @@ def layer_data(
 ) -> tuple[Any, dict[str, Any], str]:
     """The data and options of a layer that shows `image`."""
     levels = levels or levels_of(image)
-    low, high = display_range(load(levels[max(0, len(levels) - 2)]))
-    if is_colour(image.pixels):  # stretching would change the colours: show the whole depth in use
-        low, high = (
-            0,
-            max(high, 1) if image.pixels.dtype.kind == "f" else 2 ** max(8, int(high).bit_length()) - 1,
-        )
-    elif has_alpha(image.pixels):  # napari has no grey with alpha, but leaves NaN transparent
+    low, high = shown_range(load(levels[max(0, len(levels) - 2)]))
+    if has_alpha(image.pixels) and not is_colour(
+        image.pixels
+    ):  # napari has no grey with alpha, but leaves NaN transparent
         levels = [converted(level, _missing_as_nan) for level in levels]
     options = {
         "name": image.name,
@@ -68,12 +70,26 @@ def layer_data(
 
 def make_layer(image: Image, levels: list[Pixels] | None = None, *, derived: bool = False) -> ImageLayer:
     data, options, _ = layer_data(image, levels, derived=derived)
-    return ImageLayer(data, **options)
+    layer = ImageLayer(data, **options)
+    _manage_colours(layer, image.profile)
+    return layer
+
+
+def _manage_colours(layer: ImageLayer, profile: bytes | None) -> None:
+    if layer.rgb and differs(profile):
+        convert_for_display(layer, lambda block: in_colours_of(block, profile))
 
 
 def looking_like(layer: ImageLayer, model: ImageLayer) -> ImageLayer:
     layer.contrast_limits, layer.gamma, layer.colormap = model.contrast_limits, model.gamma, model.colormap
     return layer
+
+
+def look_of(layer: ImageLayer) -> Look:
+    low, high = map(float, layer.contrast_limits)
+    # A file that another reader reduced to 8 bits is worked on at its full depth.
+    deeper = 257 if layer.dtype == np.uint8 and image_of(layer).pixels.dtype == np.uint16 else 1
+    return Look((low * deeper, high * deeper), float(layer.gamma))
 
 
 def twin_of(layer: ImageLayer) -> ImageLayer:
@@ -101,7 +117,10 @@ def shown(layer: ImageLayer) -> Shown:
         return known
     if isinstance(known, Shown) and known.image.pixels.shape[:2] == data.shape[:2]:
         entry = replace(
-            known, image=replace(known.image, pixels=as_pixels(data), stored_levels=()), data=data
+            known,
+            image=replace(known.image, pixels=as_pixels(data), stored_levels=(), stamp=None),
+            data=data,
+            mosaic=None,
         )
     else:
         path = Path(layer.source.path) if layer.source.path else None
@@ -125,7 +144,13 @@ def _completed(image: Image) -> Image:
         reduced = ours.pixels.dtype == np.uint16 and image.pixels.dtype == np.uint8
         same = bool(np.allclose(full / 257 if reduced else full, theirs, atol=2, equal_nan=True))
         image = replace(image, pixels=ours.pixels) if same and reduced else image
-    return replace(image, ppi=ours.ppi, profile=ours.profile, upright=same or not ours.turned)
+    return replace(
+        image,
+        ppi=ours.ppi,
+        profile=ours.profile,
+        upright=same or not ours.turned,
+        stamp=ours.stamp if same else None,
+    )
 
 
 def as_pixels(data: Any) -> Pixels:
@@ -143,6 +168,7 @@ def image_of(layer: ImageLayer) -> Image:
     known = shown(layer)
     if known.foreign:
         known.image, known.foreign = _completed(known.image), False
+        _manage_colours(layer, known.image.profile)
     if (known.image.name, known.image.modality) != (layer.name, known.modality):
         known.image = replace(known.image, name=layer.name, modality=known.modality)
     return known.image

@@ -20,7 +20,6 @@ from napari_paintreg.registration.review import (
     reject_matches,
 )
 from napari_paintreg.widgets import controls
-from napari_paintreg.widgets.align_layers import error_scale
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.internals import SecondView, kept_panel
 from napari_paintreg.widgets.jobs import JobBar
@@ -98,7 +97,7 @@ class MatchesPanel(Panel):
 
     def _layer_chosen(self) -> None:
         self._align.choices.select(self._layers[self.choice.currentIndex()])
-        self._update()
+        self._align.choices.selected.emit()
 
     def _update(self) -> None:
         work = self._work
@@ -140,7 +139,7 @@ class MatchesPanel(Panel):
         red = (
             self.found.errors[self.found.accepted].max(initial=1)
             if self.source.currentIndex()
-            else error_scale(result)
+            else result.error_scale
         )
         self.points.draw(self.found, red)
         self.legend.say(

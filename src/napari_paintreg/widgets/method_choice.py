@@ -35,6 +35,15 @@ class MethodChoice(QWidget):
             method, self.on_cracks.isChecked(), self.patch.value() / (self._mm_per_px() or 1) or None
         )
 
+    def use(self, method: Matcher | str) -> None:
+        self.method.setCurrentIndex(
+            list(_METHODS.values()).index(method.kind if isinstance(method, Matcher) else method)
+        )
+        self.refresh()
+        if isinstance(method, Matcher):
+            self.on_cracks.setChecked(method.on_cracks)
+            self.patch.setValue((method.patch_px or 0) * (self._mm_per_px() or 1))
+
     def refresh(self) -> None:
         self._settings.setVisible(isinstance(_METHODS[self.method.currentText()], Kind))
         if (unit := " mm" if self._mm_per_px() else " px") != self.patch.suffix():

@@ -7,6 +7,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QTableWidgetItem, QWidget
 
 from napari_paintreg.casebook.mosaics import save_mosaic
+from napari_paintreg.casebook.project import Tiles
 from napari_paintreg.errors import LandmarkError
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image
@@ -22,7 +23,7 @@ from napari_paintreg.widgets.internals import kept_panel, panels_of
 from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.landmark_picker import LandmarkPicker
 from napari_paintreg.widgets.layer_choices import VERDICT_COLOURS
-from napari_paintreg.widgets.layers import discard, image_of, make_layer, show_only
+from napari_paintreg.widgets.layers import discard, image_of, make_layer, show_only, shown
 from napari_paintreg.widgets.mosaic_marks import MosaicMarks
 from napari_paintreg.widgets.mosaic_work import MosaicWork
 from napari_paintreg.widgets.panel import Panel
@@ -49,6 +50,9 @@ class MosaicPanel(Panel):
         self.add_button = controls.button("Add files…", "Choose the tiles", self._add_files)
         self.layers_button = controls.button(
             "Add layers", "Take the layers selected on the left as tiles", self._add_layers
+        )
+        self.new_button = controls.button(
+            "New", "Keep this mosaic as a layer, and start another", self.start_afresh
         )
         self.remove_button = controls.button("Remove", "Take the selected tile off the list", self._remove)
         tip = "Each tile, with the mean gap along its worst join. Click one to go to it."
@@ -79,7 +83,7 @@ class MosaicPanel(Panel):
             "Export…", "Save the mosaic, the map of its sources and the records", self._export
         )
         self._choosing = controls.column(
-            controls.row(self.add_button, self.layers_button, self.remove_button),
+            controls.row(self.add_button, self.layers_button, self.remove_button, self.new_button),
             self.table,
             self.anchor,
             self.balance,
@@ -157,8 +161,30 @@ class MosaicPanel(Panel):
         self._close_marks()
         if earlier is not None and not any(panel.uses(earlier) for panel in panels_of(self.viewer)):
             discard(self.viewer, earlier)
-        self.work.mosaic, self.layer = mosaic, make_layer(mosaic.image)
-        self.viewer.add_layer(self.layer)
+        layer = make_layer(mosaic.image)
+        shown(layer).mosaic = mosaic
+        self._adopt(self.viewer.add_layer(layer), mosaic)
+
+    def restore(self, tiles: Tiles, layer: ImageLayer | None) -> None:
+        """Go on with the tiles that were not yet joined, or else with a mosaic."""
+        mosaic = None if tiles.images or layer is None else shown(layer).mosaic
+        self.work.tiles = list(mosaic.tiles if mosaic else tiles.images)
+        self.work.history = History(dict((mosaic or tiles).placements))
+        if mosaic:
+            self.balance.setChecked(mosaic.balanced)
+            self.anchor.setChecked(mosaic.reference is not None)
+            self._adopt(layer, mosaic)
+        self.list_tiles()
+
+    def start_afresh(self) -> None:
+        """The last mosaic stays, as a layer."""
+        self.pick_button.setChecked(False)
+        self._close_marks()
+        self.work, self.layer = MosaicWork(), None
+        self.list_tiles()
+
+    def _adopt(self, layer: ImageLayer, mosaic: Mosaic) -> None:
+        self.work.mosaic, self.layer = mosaic, layer
         self.marks = MosaicMarks(self.viewer, self.layer, mosaic)
         self.list_tiles()
         if mosaic.unplaced:
@@ -281,7 +307,8 @@ class MosaicPanel(Panel):
         )
         self.anchor.setEnabled(reference is not None)
         self._choosing.setEnabled(idle)
-        self.remove_button.setEnabled(bool(tiles))
+        for button in (self.remove_button, self.new_button):
+            button.setEnabled(bool(tiles))
         self.join_button.setEnabled(idle and bool(tiles))
         self.undo_button.setEnabled(idle and bool(self.work.history.past))
         self.place_button.setEnabled(idle and bool(self._placing and self._picks.landmarks(self._placing[1])))

@@ -6,6 +6,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QDockWidget, QWidget
 
 from napari_paintreg.widgets.controls import PANEL_WIDTH
+from napari_paintreg.widgets.jobs import JobBar
 
 
 class Panel(QWidget):
@@ -21,6 +22,11 @@ class Panel(QWidget):
 
     def entered(self) -> None:
         """Bring this panel's layers into view."""
+
+    def closing(self) -> None:
+        """The window is about to close, and still has its layers."""
+        for jobs in self.findChildren(JobBar):
+            jobs.abandon()
 
     def left(self) -> None:
         """Take this panel's tools out of the user's hand."""

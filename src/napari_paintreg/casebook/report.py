@@ -1,0 +1,260 @@
+"""The report: one HTML file, with its pictures inside, that says what was done and shows the evidence."""
+
+import base64
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+import numpy as np
+
+from napari_paintreg import __version__
+from napari_paintreg.casebook.cradles import GRAIN_WORDS
+from napari_paintreg.casebook.project import Entry, Project
+from napari_paintreg.casebook.records import identify
+from napari_paintreg.cradle.removal import Removal
+from napari_paintreg.craquelure.cracks import Cracks
+from napari_paintreg.geometry.patches import patch_picture
+from napari_paintreg.geometry.transform import Model, Transform, scaling
+from napari_paintreg.images.atomic import atomic_file
+from napari_paintreg.images.channels import is_colour
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.writer import SOFTWARE
+from napari_paintreg.progress import Progress, in_parallel
+from napari_paintreg.registration.result import ERROR_COLOURS, UNMEASURED_COLOUR, Alignment
+from napari_paintreg.viewing.comparison import Mode, View, figure
+from napari_paintreg.viewing.plates import Aligned, Grid, Look
+
+SIDE = 900  # px of a picture
+PATCH, PATCHES = 110, 6  # px, and how many: from the best match to the worst
+Section = dict[str, Any]
+
+
+def write_report(
+    path: Path,
+    project: Project,
+    removals: Mapping[str, tuple[Removal, Image]],
+    cracks: Mapping[str, Cracks],
+    progress: Progress,
+) -> None:
+    """`removals` holds, by the X-ray's name, its removal and the result."""
+    steps = [partial(_mosaic, entry) for entry in project.entries if entry.mosaic]
+    steps += [
+        partial(_alignment, project, entry)
+        for entry in project.entries
+        if project.reference in entry.alignments
+    ]
+    steps += [partial(_cradle, project[name], *removal) for name, removal in removals.items()]
+    steps += [partial(_cracks, project[name], found) for name, found in cracks.items()]
+    sections = list(in_parallel(lambda step: step(), steps, progress, "Writing the report"))
+    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+    )
+    files = [
+        image
+        for entry in project.entries
+        for image in (entry.mosaic.tiles if entry.mosaic else [entry.image])
+    ]
+    methods = " ".join(
+        [f"The images were processed with {SOFTWARE} {__version__}; the originals were not changed."]
+        + [section["method"] for section in sections]
+    )
+    page = template.render(
+        software=SOFTWARE,
+        title=project.name,
+        inputs=list(map(_input, files)),
+        methods=methods,
+        sections=sections,
+    )
+    with atomic_file(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _input(image: Image) -> Section:
+    kind = f"{8 * image.pixels.dtype.itemsize}-bit {'colour' if is_colour(image.pixels) else 'grey'}"
+    return identify(image) | {"kind": kind}
+
+
+def _embedded(colours: np.ndarray) -> str:
+    packed = cv2.imencode(".jpg", colours[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
+    return "data:image/jpeg;base64," + base64.b64encode(packed.tobytes()).decode()
+
+
+def _whole(shape: tuple[int, int]) -> Grid:
+    pixel = max(1.0, max(shape) / SIDE)
+    return Grid((max(1, int(shape[0] / pixel)), max(1, int(shape[1] / pixel))), pixel)
+
+
+def _overview(image: Image, limits: tuple[float, float] | None = None) -> np.ndarray:
+    return Aligned(image, look=Look(limits)).seen(_whole(image.shape))
+
+
+def _tinted(picture: np.ndarray, colours: np.ndarray, cover: np.ndarray) -> np.ndarray:
+    return (picture + (colours - picture.astype(np.float32)) * cover[..., None]).astype(np.uint8)
+
+
+def _section(
+    title: str, summary: str, method: str, pictures: Mapping[str, np.ndarray], verdict: str = ""
+) -> Section:
+    shown = {caption: _embedded(picture) for caption, picture in pictures.items()}
+    return {
+        "title": title,
+        "summary": summary,
+        "method": method,
+        "pictures": shown,
+        "verdict": verdict,
+        "pairs": [],
+    }
+
+
+def _alignment(project: Project, entry: Entry) -> Section:
+    reference = project[project.reference or ""]
+    result, base, scale = (
+        entry.alignments[reference.image.name],
+        Aligned(reference.image, look=reference.look),
+        reference.mm_per_px,
+    )
+    title, names = f"{entry.image.name} on {base.name}", (base.name, entry.image.name)
+    if result.transform is None:
+        return _section(title, result.describe(), f"“{names[1]}” could not be aligned.", {}, result.verdict)
+    grid = _whole(base.image.shape)
+    size = grid.shape[1], grid.shape[0]
+    whole = View(
+        names,
+        Mode.CHECKERBOARD,
+        (size[0] * grid.pixel / 2 - 0.5, size[1] * grid.pixel / 2 - 0.5),
+        grid.pixel,
+        size,
+        (0, 0),
+        SIDE // 8,
+        ink=1.5,
+    )
+    unaligned = Aligned(
+        entry.image, Transform(scaling(entry.image.shape[1] / base.image.shape[1])), entry.look
+    )
+    pictures = {
+        "Before: only scaled to the same width": figure(whole, [base, unaligned], scale),
+        "After": figure(whole, [base, Aligned(entry.image, result.transform, entry.look)], scale),
+        f"Local error. Blue: exact. Red: {result.error_scale:.2g} px or more. Purple: not measured.": _error_map(
+            base, result, grid
+        ),
+    }
+    section = _section(
+        title, result.describe(scale), _how_aligned(result, *names, scale), pictures, result.verdict
+    )
+    found = result.witnesses
+    order = np.argsort(found.errors)
+    for index in dict.fromkeys(
+        order[np.linspace(0, len(order) - 1, PATCHES).astype(int)] if len(order) else ()
+    ):
+        place, side = found.reference[index], PATCH * result.error_scale / 2
+        sides = (base.image, Transform(np.eye(3))), (entry.image, result.transform)
+        patches = [
+            _embedded(patch_picture(image, transform, place, side, 2 * PATCH)) for image, transform in sides
+        ]
+        section["pairs"].append(
+            {"patches": patches, "caption": f"{found.errors[index]:.2f} px at {place[0]:.0f}, {place[1]:.0f}"}
+        )
+    return section
+
+
+def _how_aligned(result: Alignment, reference: str, moving: str, mm_per_px: float | None) -> str:
+    model = (
+        "a homography with a smooth local correction"
+        if result.accepted.field
+        else f"a {Model.HOMOGRAPHY if result.model is Model.FLEXIBLE else result.model} transform".replace(
+            "a affine", "an affine"
+        )
+    )
+    if result.method == "landmarks":
+        source = f"{len(result.hand.landmarks or ())} landmarks placed by hand"
+    else:
+        source = f"{len(result.witnesses)} automatic matches" + ", with landmarks placed by hand" * bool(
+            result.hand.landmarks
+        )
+    error = "Its error could not be measured."
+    if result.error_px is not None:
+        millimetres = f" ({result.error_px * mm_per_px:.2g} mm)" if mm_per_px else ""
+        error = f"Points held out of the fit were missed by {result.error_px:.2f} px{millimetres} on average."
+    rest = f"fitted to {source}, and resampled once. {error}"
+    return f"The image “{moving}” was aligned to “{reference}” by {model}, " + rest
+
+
+def _error_map(base: Aligned, result: Alignment, grid: Grid) -> np.ndarray:
+    found = result.error_map
+    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in (*ERROR_COLOURS, UNMEASURED_COLOUR)])
+    level = np.nan_to_num(found.errors) / result.error_scale
+    colours = np.dstack([np.interp(level, (0, 0.5, 1), channel) for channel in stops[:3].T])
+    colours[np.isnan(found.errors)] = stops[3]
+    cells = np.dstack([colours, 0.55 * result.overlaps(found.centres).reshape(level.shape)]).astype(
+        np.float32
+    )
+    matrix = np.linalg.inv(grid.matrix) @ scaling(found.cell, found.centres[0, 0] - (found.cell - 1) / 2)
+    laid = cv2.warpAffine(cells, matrix[:2], grid.shape[::-1])
+    grey = cv2.cvtColor(base.seen(grid), cv2.COLOR_RGB2GRAY)
+    return _tinted(np.dstack([grey] * 3), laid[..., :3], laid[..., 3])
+
+
+def _cradle(entry: Entry, removal: Removal, bare: Image) -> Section:
+    cradle, name = removal.cradle, entry.image.name
+    step = 2 ** max(0, entry.image.pyramid.index_within(2 * SIDE))
+    both = (*Aligned(entry.image).limits, *Aligned(bare).limits)
+    pictures = {
+        "Before": _overview(entry.image, (min(both), max(both))),
+        "After": _overview(bare, (min(both), max(both))),
+        "What was removed, with its contrast raised": _overview(
+            Image(removal.removed(step, bare.pyramid.level(step.bit_length() - 1))[:, :])
+        ),
+    }
+    method = (
+        f"In “{name}”, the cradle was located{' and corrected by hand' * cradle.by_hand}, "
+        f"and its shadow was estimated and subtracted; {GRAIN_WORDS[removal.method]}. "
+        "The result is an interpretation, and what was removed is kept with it."
+    )
+    return _section(bare.name, cradle.describe(), method, pictures)
+
+
+def _cracks(entry: Entry, cracks: Cracks) -> Section:
+    mask, name = Image(cracks.mask), entry.image.name
+    height, width = mask.shape
+    middle = Grid(
+        (min(height, SIDE), min(width, SIDE)), 1, (max(0, width - SIDE) // 2, max(0, height - SIDE) // 2)
+    )
+    pictures = {
+        caption: _tinted(
+            Aligned(entry.image, look=entry.look).seen(grid),
+            np.array([255, 31, 143]),
+            Aligned(mask, look=Look((0, 255))).seen(grid)[..., 0] / 255,
+        )
+        for caption, grid in (("The whole", _whole(mask.shape)), ("The middle, pixel for pixel", middle))
+    }
+    method = f"The craquelure of “{name}” was marked by a neural network trained on simulated paint"
+    method += ", and corrected by hand." if cracks.paint.tiles else "."
+    return _section(
+        f"Cracks in {name}",
+        f"{cracks.share():.1%} of the area is cracked, at a threshold of {cracks.threshold:g}.",
+        method,
+        pictures,
+    )
+
+
+def _mosaic(entry: Entry) -> Section:
+    mosaic = entry.mosaic
+    assert mosaic is not None
+    picture = _overview(entry.image)
+    outlines = [
+        np.rint(mosaic.outline(tile) / _whole(entry.image.shape).pixel).astype(np.int32)
+        for tile in mosaic.transforms
+    ]
+    pictures = {
+        "The mosaic": picture,
+        "Its tiles": cv2.polylines(picture.copy(), outlines, True, (0, 220, 255), 1, cv2.LINE_AA),
+    }
+    method = (
+        f"The image “{entry.image.name}” was joined from {len(mosaic.transforms)} overlapping tiles"
+        + (f", anchored to “{mosaic.reference.name}”" if mosaic.reference else "")
+        + ", with their exposure and vignetting balanced" * mosaic.balanced
+    )
+    return _section(entry.image.name, mosaic.describe(), f"{method}.", pictures)

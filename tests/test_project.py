@@ -1,0 +1,211 @@
+"""Projects: saved, moved, damaged, run, and handed on."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from psd_tools import PSDImage
+
+from napari_paintreg import (
+    Entry,
+    HandOff,
+    Image,
+    PaintregError,
+    Project,
+    align,
+    load_alignment,
+    load_project,
+    read_image,
+    run_project,
+    save_project,
+    write_image,
+)
+from napari_paintreg.casebook import layered
+from napari_paintreg.casebook.links import ImageWanted
+from napari_paintreg.casebook.project import Form, Resolution
+from napari_paintreg.cli import main
+from napari_paintreg.errors import UsageError
+from tests.test_viewing import ADOBE
+
+RECORDS = Path(__file__).with_name("records")
+HOSTILE = '<script>alert("x")</script> Größe'
+
+
+@pytest.fixture(scope="module")
+def project(sample):
+    visible = replace(sample.visible, name="vis", profile=ADOBE)
+    others = (
+        replace(sample.ultraviolet.image, name="uv"),
+        replace(sample.xray.image, name="xray"),
+        replace(sample.infrared.image, name=HOSTILE),
+    )
+    entries = [Entry(image, alignments={"vis": align(visible, image)}) for image in others]
+    return Project((Entry(visible, mm_per_px=0.2), *entries), "vis")
+
+
+def test_the_layers_stack_exactly_at_the_finest_resolution(project, sample, tmp_path):
+    choices = HandOff(frozenset({Form.TIFF}), Resolution.FINEST, (100, 200, 400, 600), false_colour=True)
+    run_project(replace(project, hand_off=choices), tmp_path)
+    layers = {path.stem: read_image(path) for path in (tmp_path / "layers").iterdir()}
+    assert len(layers) == 5 and {image.shape for image in layers.values()} == {layers["vis"].shape}
+    assert np.allclose(layers["vis"].shape, (440, 330), atol=3) and layers["vis"].ppi == pytest.approx(
+        127 * 1.1, rel=0.01
+    )
+    assert layers["vis"].profile == ADOBE and layers["uv"].pixels.dtype == np.uint8
+    spots = np.array([[50, 60], [300, 400.0]])
+    for name in ("uv", "xray"):
+        assert np.allclose(align(layers["vis"], layers[name]).transform.to_moving(spots), spots, atol=0.4)
+    assert load_alignment(tmp_path / "records/uv.json").verdict == "good"
+
+
+@pytest.mark.parametrize("suffix", [".psd", ".psb"])
+def test_two_programs_read_the_photoshop_file_back(project, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(layered, "PSD_SIDE", 30_000 if suffix == ".psd" else 100)
+    for _ in range(2):
+        run_project(replace(project, hand_off=HandOff(frozenset({Form.TIFF, Form.PSD}))), tmp_path)
+    document = PSDImage.open(path := tmp_path / f"painting{suffix}")
+    assert (document.depth, [layer.name for layer in document]) == (16, ["vis", "uv", "xray", HOSTILE])
+    assert document.image_resources.get_data(1039) == ADOBE
+
+    def by_imagemagick(index):
+        raw = subprocess.check_output(
+            ["convert", f"{path}[{index}]", "-depth", "16", "-endian", "LSB", "rgba:-"]
+        )
+        return np.frombuffer(raw, "<u2").reshape(800, 640, 4)
+
+    xray = tifffile.imread(tmp_path / "layers/xray.tif")
+    for index in (0, 1):  # the merged picture, and the lowest layer
+        assert np.array_equal(by_imagemagick(index)[..., :3], project["vis"].image.pixels)
+    assert np.array_equal(by_imagemagick(3), xray[..., [0, 0, 0, 1]])
+    assert np.array_equal(np.rint(document[2].numpy()[..., 1] * 65535), xray[..., 0])
+
+
+def test_the_pyramid_and_the_report(project, tmp_path):
+    run_project(
+        replace(project, hand_off=HandOff(frozenset({Form.IIIF, Form.REPORT})), name=HOSTILE), tmp_path
+    )
+    with tifffile.TiffFile(tmp_path / "iiif/xray.tif") as file:
+        assert [page.shape for page in file.pages] == [(800, 640, 3), (400, 320, 3)]
+        whole, half = (page.asarray().astype(float) for page in file.pages)
+        assert all(page.is_tiled for page in file.pages)
+    assert np.abs(whole.reshape(400, 2, 320, 2, 3).mean((1, 3)) - half).mean() < 2
+
+    tags, text = [], []
+    parser = HTMLParser()
+    parser.handle_starttag, parser.handle_data = (
+        (lambda tag, found: tags.append((tag, dict(found)))),
+        text.append,
+    )
+    parser.feed((tmp_path / "report.html").read_text("utf-8"))
+    assert not {"script", "link", "a"} & {tag for tag, _ in tags} and f"{HOSTILE} on vis" in text
+    sources = [found["src"] for tag, found in tags if tag == "img"]
+    assert len(sources) == 3 * (3 + 12) and all(source.startswith("data:image/jpeg") for source in sources)
+    assert f"missed by {project['uv'].alignments['vis'].error_px:.2f} px" in "".join(text)
+
+
+def test_a_project_survives_a_move_and_asks_for_its_images(project, tmp_path):
+    save_project(project, tmp_path / "here/job.paintreg")
+    path = Path(shutil.move(tmp_path / "here", tmp_path / "there")) / "job.paintreg"
+    opened = load_project(path)
+    assert (
+        np.array_equal(opened["uv"].image.pixels, project["uv"].image.pixels)
+        and opened["vis"].mm_per_px == 0.2
+    )
+    assert np.array_equal(*(one["uv"].alignments["vis"].transform.matrix for one in (opened, project)))
+    save_project(opened, path)
+    assert len(list(path.parent.glob("job images/*"))) == 4
+
+    away = (uv := path.parent / "job images/uv.tif").rename(tmp_path / "away.tif")
+    with pytest.raises(ImageWanted, match=r"uv\.tif: it is missing"):
+        load_project(path)
+    assert load_project(path, locate=lambda _: away)["uv"].image.path == away
+    assert len(load_project(path, locate=lambda _: None).entries) == 3
+    write_image(uv, Image(project["uv"].image.pixels // 2))
+    with pytest.raises(ImageWanted, match="has changed"):
+        load_project(path)
+    assert main(["run", str(path)]) == 1
+    with pytest.raises(UsageError, match="not an earlier result"):
+        (tmp_path / "notes.paintreg").write_text("mine")
+        save_project(project, tmp_path / "notes.paintreg")
+
+
+def test_an_image_whose_file_went_away_is_saved_with_the_project(tmp_path):
+    write_image(source := tmp_path / "vis.tif", np.eye(80, dtype=np.uint8))
+    project = Project((Entry(read_image(source)),))
+    source.unlink()
+    save_project(project, tmp_path / "job.paintreg")
+    assert np.array_equal(load_project(tmp_path / "job.paintreg")["vis"].image.pixels, np.eye(80))
+
+
+def test_a_project_of_format_1_opens_whole_and_runs(tmp_path):
+    project = load_project(RECORDS / "project-1.paintreg")
+    xray, result = project["xray"], project["xray"].alignments["vis"]
+    assert np.allclose(result.transform.to_moving([10, 20]), [[14, 17]]) and len(result.hand.landmarks) == 4
+    assert (len(xray.cradle.cradle.members), xray.cradle.cradle.members[0].strength, xray.cradle.grain) == (
+        1,
+        0.9,
+        "none",
+    )
+    assert (
+        xray.cracks.threshold == 0.6
+        and len(xray.cracks.paint.tiles) == len(xray.cradle.cradle.paint.tiles) == 1
+    )
+    assert project["vis"].mm_per_px == 0.1 and len(project["vis"].masks) == 1 and len(project.landmarks) == 4
+    assert project["joined"].mosaic.placements[1].on == 0 and project.method.kind == "mfd"
+    assert project.hand_off.crop == (8, 8, 88, 88) and project.figures["detail"].mode == "spyglass"
+    assert main(["run", str(RECORDS / "project-1.paintreg"), "--out", str(tmp_path)]) == 0
+    made = {
+        "cracks",
+        "decradled",
+        "figures",
+        "iiif",
+        "layers",
+        "mosaics",
+        "records",
+        "painting.psd",
+        "report.html",
+    }
+    assert {path.name for path in tmp_path.iterdir()} == made
+
+
+def places_in(value, path=()):
+    yield path
+    for key, inner in (
+        value.items() if isinstance(value, dict) else enumerate(value[:2]) if isinstance(value, list) else ()
+    ):
+        yield from places_in(inner, (*path, key))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["project-1.paintreg", "alignment-1.json"])
+@settings(max_examples=250, suppress_health_check=list(HealthCheck))
+@given(
+    st.integers(1),
+    st.sampled_from([None, "", "x", -1, 0, 1e300, 10**12, True, [], {}, [[1]], [1, 2], float("nan"), "drop"]),
+)
+def test_damage_anywhere_is_refused_plainly_or_does_no_harm(tmp_path, name, where, junk):
+    shutil.copytree(RECORDS, tmp_path, dirs_exist_ok=True)
+    record = holder = json.loads((RECORDS / name).read_text())
+    places = list(places_in(record))[1:]
+    *way, last = places[where * 7919 % len(places)]
+    for key in way:
+        holder = holder[key]
+    if junk == "drop":
+        del holder[last]
+    else:
+        holder[last] = junk
+    (tmp_path / name).write_text(json.dumps(record))
+    try:
+        opened = (load_project if name.endswith("paintreg") else load_alignment)(tmp_path / name)
+    except PaintregError as error:
+        assert str(tmp_path) in str(error)
+    else:
+        assert opened.verdicts is not None if isinstance(opened, Project) else opened.describe()
