@@ -8,10 +8,13 @@ import pytest
 from napari_paintreg import separate_texture
 from napari_paintreg.cradle import blocks
 from napari_paintreg.cradle.factors import learn_separation
+from napari_paintreg.cradle.frames.arrays import Device
 from napari_paintreg.cradle.frames.curvelets import Curvelets
 from napari_paintreg.cradle.frames.shearlets import Shearlets
 from napari_paintreg.cradle.frames.wavelets import Wavelets
+from napari_paintreg.cradle.mca import block_texture
 from napari_paintreg.cradle.members import Direction
+from napari_paintreg.networks.device import device
 from napari_paintreg.progress import silent
 
 BLOCK = np.random.default_rng(0).random((512, 512), np.float32)
@@ -91,3 +94,10 @@ def test_the_sampler_recovers_planted_factors():
         assert 0 <= found.cradle_factors[chain] - loadings.shape[1] <= 2
         assert np.std(cradled @ found.matrix[chain].T + found.offset[chain] - grain) < 0.25 * grain.std()
     np.testing.assert_array_equal(learn_separation(*samples, rng=1).matrix, found.matrix)
+
+
+def test_mca_gives_the_same_texture_in_torch(sample):
+    """On the GPU if there is one; the code is the same on torch's CPU."""
+    block = sample.xray.image.pixels[:512, :512] / np.float32(65535)
+    ours, torchs = block_texture(block), block_texture(block, Device(device()))
+    assert (ours - torchs).std() < 0.01 * ours.std()

@@ -68,13 +68,13 @@ class Mouse:
             self.canvas, QMouseEvent(kind, place, self.canvas.mapToGlobal(place), button, held, Qt.NoModifier)
         )
 
-    def hover(self, point):
+    def hover(self, point, milliseconds=30):
         place = self.on_screen(point)
         event = QMouseEvent(
             QEvent.MouseMove, place, self.canvas.mapToGlobal(place), Qt.NoButton, Qt.NoButton, Qt.NoModifier
         )
         QApplication.sendEvent(self.canvas, event)
-        settle()
+        settle(milliseconds)
 
     def click(self, point):
         self.drag(point)

@@ -178,6 +178,12 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("project", type=Path, metavar="PROJECT")
     run.add_argument("--out", type=Path, metavar="DIR", help="by default, a folder beside the project")
 
+    batch = command("batch", "projects:batch", "run many projects, or a folder for each painting")
+    batch.add_argument("sources", type=Path, nargs="+", metavar="PROJECT_OR_FOLDER")
+    batch.add_argument(
+        "--scheduler", metavar="ADDRESS", help="of a Dask cluster whose workers see the same files"
+    )
+
     view = command("view", "viewer:view", "open images, or a project, in napari", out=False)
     view.add_argument("images", type=Path, nargs="*", metavar="IMAGE")
 
@@ -197,6 +203,9 @@ def main(words: Sequence[str] | None = None) -> int:
         return int(getattr(import_module(f"napari_paintreg.commands.{module}"), function)(options))
     except PaintregError as error:
         return complain(error)
+    except MemoryError:
+        print("paintreg: there is not enough memory. Close other programs, and try again.", file=sys.stderr)
+        return Status.FILE
     except KeyboardInterrupt:
         print("paintreg: stopped. Finished files are whole.", file=sys.stderr)
         return Status.INTERRUPTED

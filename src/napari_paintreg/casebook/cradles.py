@@ -16,12 +16,12 @@ from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import Pixels, converted, load
+from napari_paintreg.images.pixels import Pixels, converted
+from napari_paintreg.images.spilled import computed
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress, part, silent
 
 KIND = "cradle"
-HELD_BYTES = 2**30  # a larger result is computed twice, instead of being kept for the removed part
 GRAIN_WORDS = {
     GrainMethod.NONE: "its wood grain was left",
     GrainMethod.FIBRE: "its wood grain was removed by a Wiener filter along the fibre",
@@ -83,13 +83,7 @@ def _make_way(path: Path, content: Record) -> None:
 
 
 def held_result(removal: Removal, progress: Progress) -> Pixels:
-    """The result, computed now unless it is very large."""
-    pixels = removal.image.pixels
-    return (
-        pixels
-        if pixels.nbytes > HELD_BYTES
-        else load(pixels, lambda share, _: progress(share, "Removing the cradle"))
-    )
+    return computed(removal.image.pixels, progress, "Removing the cradle")
 
 
 def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str]) -> None:

@@ -12,6 +12,7 @@ from napari_paintreg.casebook.records import Record, file_hash, identify, shape_
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.atomic import scratch_folder
 from napari_paintreg.images.image import Image
+from napari_paintreg.images.reader import read_image
 from napari_paintreg.images.shelf import Shelf
 from napari_paintreg.images.tiff_pixels import stamp_of
 from napari_paintreg.images.writer import write_image
@@ -75,15 +76,15 @@ class Opener:
         self._folders = [project.absolute().parent.resolve()]
         self._opened: dict[tuple[str, str], Image | None] = {}
 
-    def open(self, link: Record) -> Image | None:
+    def open(self, link: Record, tile: bool = False) -> Image | None:
         """None if it was left out."""
         key = link["path"], link["sha256"]
         if key not in self._opened:
-            self._opened[key] = self._open(link)
+            self._opened[key] = self._open(link, tile)
         image = self._opened[key]
         return image and replace(image, name=str(link["name"]))
 
-    def _open(self, link: Record) -> Image | None:
+    def _open(self, link: Record, tile: bool) -> Image | None:
         """It is also sought beside the project, and beside any image that had to be pointed out."""
         saved, shape = Path(os.path.normpath(self._folders[0] / link["path"])), shape_of(link)
         places = [saved, *(folder / saved.name for folder in self._folders)]
@@ -97,7 +98,7 @@ class Opener:
             if (path := self._locate(wanted)) is None:
                 return None
             self._folders.append(path.parent)
-        image = self._shelf.read(path)
+        image = self._shelf.read(path) if tile else read_image(path)
         if image.shape != shape:
             raise FileError(
                 path, "it is {3} x {2} px, but the work was done on {1} x {0} px".format(*shape, *image.shape)

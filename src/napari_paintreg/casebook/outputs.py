@@ -16,7 +16,7 @@ from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.writer import SOFTWARE
 
 _SIGNATURES = {  # near the start of our other files
-    ".csv": rb"\A\xef\xbb\xbf(junction,x,y|reference,image,pictures,[a-z,]+,keypoints)\r\n",
+    ".csv": rb"\A\xef\xbb\xbf(junction,x,y|painting,image,verdict,error_px,note|reference,image,pictures,.+ts)\r\n",
     ".html": b'<meta name="generator" content="%s">' % SOFTWARE.encode(),
     ".psd": SOFTWARE.encode("utf-16-be"),  # Photoshop puts its own name there when it saves
     ".psb": SOFTWARE.encode("utf-16-be"),

@@ -1,6 +1,7 @@
 """Save a project, and open it again. See docs/formats.md."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -100,7 +101,9 @@ def _project(record: Record, opener: Opener, progress: Progress) -> Project:
     for number, item in enumerate(listed):
         share = part(progress, number / len(listed), (number + 1) / len(listed))
         share(0, f"Opening {item['name']}")
-        mosaic = parse_solved(item["mosaic"], opener.open, share) if "mosaic" in item else None
+        mosaic = (
+            parse_solved(item["mosaic"], partial(opener.open, tile=True), share) if "mosaic" in item else None
+        )
         if image := opener.open(item["file"]) if "file" in item else mosaic and mosaic.image:
             image = replace(image, name=_text(item["name"]), modality=Modality(item["modality"]))
             entries[image.name] = replace(_entry(item, image), mosaic=mosaic)
@@ -112,7 +115,7 @@ def _project(record: Record, opener: Opener, progress: Progress) -> Project:
         ):
             raise ValueError(f"an alignment of {name} is for images of other sizes")
         entries[name] = replace(entry, alignments=kept)
-    tiles = tuple(filter(None, map(opener.open, record["tiles"]["files"])))
+    tiles = tuple(filter(None, map(partial(opener.open, tile=True), record["tiles"]["files"])))
     spots = (
         {
             name: None if point is None else numbers(point, 2)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from napari_paintreg.images.pixels import Pixels, Window
+from napari_paintreg.images.spilled import blank
 from napari_paintreg.progress import Progress, in_parallel
 
 SIDE = 512  # px
@@ -57,11 +58,11 @@ def blended(
     shape: tuple[int, ...],
     progress: Progress,
     stage: str,
-) -> np.ndarray:
+) -> Pixels:
     """The blocks that `work` makes, as one float16 picture: that is precise enough for texture."""
     ramp = np.sin(np.pi / 2 * ((np.arange(SIDE) + 0.5) / OVERLAP).clip(0, 1)) ** 2
     ramp = (ramp * ramp[::-1]).astype(np.float32)
-    whole = np.zeros(shape, np.float16)
+    whole = blank(shape, np.float16)
     for corner, block in zip(chosen, in_parallel(work, chosen, progress, stage), strict=True):
         window, part = _within(corner, shape)
         # The last block has no neighbour to fade into.

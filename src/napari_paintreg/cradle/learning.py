@@ -15,6 +15,7 @@ from napari_paintreg.cradle.mask import marks_on
 from napari_paintreg.cradle.members import Direction
 from napari_paintreg.cradle.shadow import Shadow
 from napari_paintreg.cradle.splits import ROWS, find_splits
+from napari_paintreg.images.pixels import Pixels
 from napari_paintreg.progress import Progress, in_parallel, part
 
 SAMPLES = 5000  # feature vectors of the panel, and of each member
@@ -50,8 +51,8 @@ def _splits(block: np.ndarray, on_members: np.ndarray, direction: Direction) -> 
 
 
 def learnt_grain(
-    shadow: Shadow, texture: np.ndarray, chosen: Sequence[blocks.Corner], seed: int, progress: Progress
-) -> np.ndarray:
+    shadow: Shadow, texture: Pixels, chosen: Sequence[blocks.Corner], seed: int, progress: Progress
+) -> Pixels:
     """The members' grain in some blocks of `texture`, as a picture."""
     shearlets = _shearlets()
     bands = {direction: shearlets.features(direction) for direction in Direction}
@@ -94,7 +95,7 @@ def learnt_grain(
 
 def _samples(
     shadow: Shadow,
-    texture: np.ndarray,
+    texture: Pixels,
     chosen: Sequence[blocks.Corner],
     bands: dict[Direction, list[int]],
     rng: np.random.Generator,

@@ -47,7 +47,7 @@ class Removal:
     method: GrainMethod = GrainMethod.NONE
     seed: int = 0
     fibres: Mapping[int, Grain] = field(default_factory=dict)
-    learnt: np.ndarray | None = None
+    learnt: Pixels | None = None
 
     @property
     def cradle(self) -> Cradle:

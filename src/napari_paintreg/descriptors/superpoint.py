@@ -12,8 +12,9 @@ from napari_paintreg.descriptors.interface import Features
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.pixels import grown, tiles
 from napari_paintreg.networks.contrast import local_contrast
+from napari_paintreg.networks.device import device
 from napari_paintreg.networks.published import read_state_dict
-from napari_paintreg.networks.running import SHIPPED, as_batch, device, ready
+from napari_paintreg.networks.running import SHIPPED, as_batch, ready
 from napari_paintreg.networks.superpoint import CELL, SuperPointNet, sample_descriptors, widths_of
 
 TILE, MARGIN = 768, 48  # px; the margin covers what a descriptor sees, and both are whole cells

@@ -11,6 +11,23 @@ from napari_paintreg.images.image import Image, Modality, guess_modality
 from napari_paintreg.images.tiff import read_tiff
 from napari_paintreg.images.tiff_pixels import stamp_of
 
+SUFFIXES = (
+    ".tif",
+    ".tiff",
+    ".ptif",
+    ".btf",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jp2",
+    ".j2k",
+    ".jpf",
+    ".jpx",
+    ".dcm",
+    ".dicom",
+)
+"""By which images are picked out of a folder."""
+
 
 def read_image(path: str | PathLike[str]) -> Image:
     """Open a TIFF, PNG, JPEG, JPEG 2000 or DICOM file at full depth, upright and with white as white.

@@ -1,1 +1,1 @@
-"""The two neural networks. Only this package imports torch, and it is imported only when one is needed."""
+"""The two neural networks. They import torch, so they are imported only when one is needed."""

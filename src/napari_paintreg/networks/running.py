@@ -1,7 +1,6 @@
 """Load weights, and run a network on the best device at hand."""
 
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,15 +8,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from napari_paintreg.networks.device import device
+
 SHIPPED = Path(__file__).with_name("weights")
 Network = TypeVar("Network", bound=nn.Module)
-
-
-@cache
-def device() -> torch.device:
-    return torch.device(
-        "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    )
 
 
 def ready(network: Network, weights: Mapping[str, torch.Tensor]) -> Network:

@@ -27,6 +27,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_paintreg.images.reader import SUFFIXES
+
 PANEL_WIDTH = 400  # px: holds all the tabs, and leaves room for two views on a 1366 px screen
 GOOD, CAUTION, BAD = "#2e9e5b", "#d08a00", "#d9534f"  # legible on both of napari's themes
 
@@ -173,7 +175,7 @@ def ask_which(parent: QWidget, question: str, options: list[str]) -> str | None:
 
 
 def ask_images(parent: QWidget, title: str) -> list[Path]:
-    kinds = "Images (*.tif *.tiff *.png *.jpg *.jpeg *.jp2 *.dcm);;All files (*)"
+    kinds = f"Images (*{' *'.join(SUFFIXES)});;All files (*)"
     return [Path(name) for name in QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]]
 
 

@@ -1,10 +1,12 @@
 """The curvelet transform by wrapping (Candès, Demanet, Donoho and Ying, doi:10.1137/05064182X), seven levels."""
 
-from itertools import groupby
+import math
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 from scipy import fft, sparse
 
+from napari_paintreg.cradle.frames.arrays import HOST, Array, Host
 from napari_paintreg.cradle.frames.tiling import Wedge, frequencies, tile_plane
 
 DIRECTIONS = (4, 8, 8, 16, 16, 32)
@@ -13,8 +15,8 @@ DIRECTIONS = (4, 8, 8, 16, 16, 32)
 class Curvelets:
     """A tight frame. The bands are complex arrays (wedges, rows, columns); the first is the low-pass."""
 
-    def __init__(self, side: int) -> None:
-        self._side, self._shapes = side, []
+    def __init__(self, side: int, arrays: Host = HOST) -> None:
+        self._side, self._arrays, self._shapes = side, arrays, []
         rows, columns, weights, start = [], [], [], 0
         for _, group in groupby(tile_plane(side, DIRECTIONS), lambda wedge: wedge.scale):
             wedges = list(group)
@@ -29,8 +31,8 @@ class Curvelets:
                 start += length * breadth
             self._shapes.append((len(wedges), length, breadth))
         entries = np.concatenate(weights), (np.concatenate(rows), np.concatenate(columns))
-        self._wrap = sparse.csr_array(entries, (start, side * side)).astype(np.complex64)
-        self._unwrap = self._wrap.T.tocsr()
+        wrap = sparse.csr_array(entries, (start, side * side)).astype(np.complex64)
+        self._wrap, self._unwrap = arrays.product(wrap), arrays.product(wrap.T.tocsr())
 
     def _upright(self, wedge: Wedge) -> tuple[np.ndarray, np.ndarray]:
         """A wedge's frequencies, as along the axis that is nearer to it, and across that."""
@@ -38,20 +40,21 @@ class Curvelets:
         along, across = sorted(places, key=lambda place: -np.abs(place).sum())
         return along, across
 
-    def forward(self, block: np.ndarray) -> list[np.ndarray]:
-        wrapped = self._wrap @ fft.fft2(block, norm="ortho").ravel()
-        pieces = np.split(wrapped, np.cumsum([np.prod(shape) for shape in self._shapes[:-1]]))
+    def forward(self, block: Array) -> list[Array]:
+        fourier = self._arrays.fft
+        wrapped = self._wrap(fourier.fft2(block, norm="ortho").ravel())
+        ends = pairwise(accumulate(map(math.prod, self._shapes), initial=0))
         return [
-            fft.ifft2(piece.reshape(shape), norm="ortho", overwrite_x=True)
-            for piece, shape in zip(pieces, self._shapes, strict=True)
+            fourier.ifft2(wrapped[start:stop].reshape(shape), norm="ortho")
+            for (start, stop), shape in zip(ends, self._shapes, strict=True)
         ]
 
-    def inverse(self, bands: list[np.ndarray]) -> np.ndarray:
-        wrapped = np.concatenate(
-            [(fft.fft2(band, norm="ortho") if band.any() else band).ravel() for band in bands]
+    def inverse(self, bands: list[Array]) -> Array:
+        fourier, xp = self._arrays.fft, self._arrays.xp
+        wrapped = xp.concat(
+            [(fourier.fft2(band, norm="ortho") if band.any() else band).ravel() for band in bands]
         )
-        spectrum = (self._unwrap @ wrapped).reshape(self._side, self._side)
-        return 2 * fft.ifft2(spectrum, norm="ortho", overwrite_x=True).real
+        return 2 * fourier.ifft2(self._unwrap(wrapped).reshape(self._side, self._side), norm="ortho").real
 
 
 def _breadth(along: np.ndarray, across: np.ndarray) -> int:

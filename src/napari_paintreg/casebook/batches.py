@@ -1,0 +1,168 @@
+"""Run many projects, or folders, here or on a Dask cluster. Finished work is not done again."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from napari_paintreg.casebook.delivery import run_project
+from napari_paintreg.casebook.folders import extend_project, sources_in
+from napari_paintreg.casebook.outputs import check_outputs, output_files
+from napari_paintreg.casebook.project import Project
+from napari_paintreg.casebook.project_files import SUFFIX, load_project, save_project
+from napari_paintreg.casebook.records import Record, read_record, write_record
+from napari_paintreg.casebook.tables import write_table
+from napari_paintreg.errors import Cancelled, FileError, PaintregError, UsageError
+from napari_paintreg.images.tiff_pixels import stamp_of
+from napari_paintreg.progress import Progress, part, silent
+
+KIND, FINISHED = "finished", "finished.json"
+COLUMNS = ("painting", "image", "verdict", "error_px", "note")
+FAILED = "failed"
+CONNECT_S = 15
+Row = tuple[str, str, str, float | None, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A project file or a painting's folder, and the folder for its outputs."""
+
+    source: Path
+    out: Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    rows: list[Row] = field(default_factory=list)
+    resumed: bool = False  # it was finished before
+
+
+def plan(sources: Sequence[Path], folder: Path) -> list[Job]:
+    """Raises `UsageError` if two would share their outputs' folder."""
+    sources = list(dict.fromkeys(source.resolve() for source in sources))
+    folder = folder.resolve()
+    jobs = [
+        Job(source, output_files(folder, source.name.removesuffix(SUFFIX), "")[0])
+        for source in sources
+        if source != folder
+    ]
+    check_outputs(
+        [(str(job.source), [job.out / FINISHED]) for job in jobs]
+        + [("the table", [folder / "verdicts.csv"])],
+        [],
+    )
+    return jobs
+
+
+def run_job(job: Job, progress: Progress = silent) -> Outcome:
+    """A failure is an outcome like any other."""
+    try:
+        if (rows := _finished(job)) is not None:
+            return Outcome(job, rows, resumed=True)
+        return Outcome(job, _run(job, progress))
+    except Cancelled:
+        raise
+    except Exception as error:  # whatever befalls one painting, the others are to be done
+        return failure(job, error)
+
+
+def failure(job: Job, error: BaseException) -> Outcome:
+    cause = str(error) if isinstance(error, PaintregError) else f"{type(error).__name__}: {error}"
+    return Outcome(job, [(job.out.name, "", FAILED, None, cause)])
+
+
+def _run(job: Job, progress: Progress) -> list[Row]:
+    """A folder's project is saved with its outputs. It is only ever added to, so hand work in it stays."""
+    file = job.out / f"{job.out.name}{SUFFIX}" if job.source.is_dir() else job.source
+    fresh = job.source.is_dir() and not file.exists()
+    project = Project(name=job.out.name) if fresh else load_project(file, progress=part(progress, 0, 0.05))
+    if (
+        job.source.is_dir()
+        and (extended := extend_project(project, job.source, part(progress, 0.05, 0.4))) is not project
+    ):
+        save_project(extended, file)
+        project = load_project(file)  # as a resumed job will see it
+    inputs = _stamps(job, [file, *project.originals, *_listed(job)])
+    files = run_project(project, job.out, progress=part(progress, 0.4, 1))
+    rows = _rows(job.out.name, project)
+    outputs = {path.relative_to(job.out).as_posix(): path.stat().st_size for path in files}
+    write_record(job.out / FINISHED, KIND, {"inputs": inputs, "outputs": outputs, "rows": rows})
+    return rows
+
+
+def _listed(job: Job) -> list[Path]:
+    return (
+        [path for paths in sources_in(job.source).values() for path in paths]
+        if job.source.is_dir()
+        else [job.source]
+    )
+
+
+def _stamps(job: Job, paths: Iterable[Path | None]) -> dict[str, list[int]]:
+    """By their paths from the source, which stay true when a collection is moved as a whole."""
+
+    def name(path: Path) -> str:
+        with suppress(ValueError):  # on Windows, nothing leads from one drive to another
+            return Path(os.path.relpath(path, job.source)).as_posix()
+        return path.as_posix()
+
+    return {name(path): list(stamp_of(path)) for path in paths if path}
+
+
+def _finished(job: Job) -> list[Row] | None:
+    """The rows of the last run, if its inputs and outputs are still as they were."""
+
+    def parse(record: Record) -> list[Row] | None:
+        earlier = [Path(os.path.normpath(job.source / name)) for name in record["inputs"]]
+        same = _stamps(job, [*earlier, *_listed(job)]) == record["inputs"]
+        whole = all((job.out / name).stat().st_size == size for name, size in record["outputs"].items())
+        return [tuple(row) for row in record["rows"]] if same and whole else None
+
+    with suppress(FileError):
+        return read_record(job.out / FINISHED, KIND, parse)
+    return None
+
+
+def _rows(painting: str, project: Project) -> list[Row]:
+    rows: list[Row] = []
+    verdicts = project.verdicts
+    for entry in project.entries:
+        name, result = entry.image.name, entry.alignments.get(project.reference or "")
+        notes = [entry.mosaic and entry.mosaic.describe(), result and result.advice]
+        notes.append(
+            entry.cradle and entry.cradle.grain and f"Cradle removed: {entry.cradle.cradle.describe()}"
+        )
+        verdict = str(verdicts.get(name, "reference" if name == project.reference else "not aligned"))
+        error = None if result is None or result.error_px is None else round(result.error_px, 2)
+        rows.append((painting, name, verdict, error, " ".join(str(note) for note in notes if note)))
+    return rows
+
+
+def on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Outcome]:
+    """In the order in which they finish. The scheduler hands the job of a worker that dies to another."""
+    try:
+        import distributed
+    except ImportError as error:
+        raise UsageError(
+            "--scheduler needs Dask: install napari-paintreg with its [cluster] extra."
+        ) from error
+    try:
+        client = distributed.Client(address, timeout=CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"No Dask scheduler answers at {address} ({error}).") from error
+    with client:
+        futures = {client.submit(run_job, job, pure=False): job for job in jobs}
+        for future in distributed.as_completed(futures):
+            try:
+                yield future.result()
+            except Exception as error:  # it has killed several workers in turn, or none can import it
+                yield failure(futures[future], error)
+
+
+def save_table(outcomes: Sequence[Outcome], folder: Path) -> Path:
+    write_table(
+        path := folder / "verdicts.csv", COLUMNS, (row for outcome in outcomes for row in outcome.rows)
+    )
+    return path

@@ -1,0 +1,119 @@
+"""`paintreg batch`, here and on a real Dask scheduler."""
+
+import csv
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+from distributed import LocalCluster
+
+from napari_paintreg import load_project, save_project, write_image
+from napari_paintreg.cli import main
+from tests.test_mosaic import cut
+
+
+@pytest.fixture
+def collection(files, sample, tmp_path):
+    for painting, names in {
+        "a": ["vis", "xray"],
+        "b": ["vis", "uv"],
+        "broken": ["vis"],
+        "d": ["vis"],
+    }.items():
+        (tmp_path / "in" / painting).mkdir(parents=True)
+        for name in names:
+            shutil.copy(files[name], tmp_path / "in" / painting)
+    (tmp_path / "in/broken/irr.tif").write_bytes(b"II*\0 cut short")
+    (tmp_path / "in/a/._vis.tif").write_bytes(b"left by macOS")
+    for number, tile in enumerate(next(cut(sample.panel.infrared, 300))):
+        write_image(tmp_path / f"in/d/irr frames/{number}.tif", tile)
+    return ["batch", *map(str, sorted((tmp_path / "in").iterdir())), "--out"]
+
+
+def verdicts(folder):
+    rows = csv.DictReader((folder / "verdicts.csv").read_text("utf-8-sig").splitlines())
+    return {(row["painting"], row["image"]): row["verdict"] for row in rows if row["verdict"] != "reference"}
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.suffix in (".tif", ".html", ".partial")
+    }
+
+
+def test_it_carries_on_resumes_and_spares_hand_work(collection, files, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert main([*collection, str(out)]) == 1
+    expected = {
+        ("a", "xray"): "good",
+        ("b", "uv"): "good",
+        ("broken", ""): "failed",
+        ("d", "irr frames"): "good",
+    }
+    assert verdicts(out) == expected and "4 vertical and 3 horizontal" in capsys.readouterr().out
+    assert (out / "a/layers/xray without cradle.tif").exists() and (
+        out / "d/mosaics/irr frames/mosaic.tif"
+    ).exists()
+
+    project = load_project(out / "b/b.paintreg")
+    save_project(
+        replace(project, entries=(replace(project["vis"], mm_per_px=0.5), project["uv"])),
+        out / "b/b.paintreg",
+    )
+    shutil.copy(files["irr"], tmp_path / "in/b")
+    shutil.copy(files["irr"], tmp_path / "in/broken")
+    untouched = (out / "a/report.html").stat().st_mtime_ns
+    assert main([*collection, str(out)]) == 0
+    said = capsys.readouterr().out
+    assert "a: finished before" in said and "d: finished before" in said and "b: done" in said
+    assert (out / "a/report.html").stat().st_mtime_ns == untouched and verdicts(out)["b", "irr"] == "good"
+    assert load_project(out / "b/b.paintreg")["vis"].mm_per_px == 0.5
+
+    (out / "b/layers/uv.tif").unlink()
+    assert (
+        main(["batch", str(out / "b/b.paintreg"), "--out", str(out)]) == 0
+        and (out / "b/layers/uv.tif").exists()
+    )
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_files(collection, tmp_path):
+    assert main([*collection, str(tmp_path / "here")]) == 1
+    out = tmp_path / "there"
+    with LocalCluster(
+        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        start = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            cluster.scheduler_address,
+            "--no-nanny",
+            "--no-dashboard",
+        ]
+        start += ["--host", "127.0.0.1", "--nthreads", "1", "--local-directory", str(tmp_path)]
+        started = [
+            subprocess.Popen([*start, "--name", str(name)], stderr=subprocess.DEVNULL) for name in range(2)
+        ]
+        try:
+            cluster.wait_for_workers(2, timeout=60)
+            words = [*collection, str(out), "--scheduler", cluster.scheduler_address]
+            started.append(
+                batch := subprocess.Popen(
+                    [sys.executable, "-m", "napari_paintreg", *words], stdout=subprocess.DEVNULL
+                )
+            )
+            while not list(out.glob("*/*.paintreg")) and batch.poll() is None:
+                time.sleep(0.02)
+            busy = next(worker for worker in list(cluster.scheduler.workers.values()) if worker.processing)
+            started[int(busy.name)].kill()
+            assert batch.wait(180) == 1
+        finally:
+            for process in started:
+                process.kill()
+                process.wait()
+    assert verdicts(out) == verdicts(tmp_path / "here") and contents(out) == contents(tmp_path / "here")
