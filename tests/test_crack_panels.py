@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import tifffile
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
 
 from napari_paintreg.registration import evaluation
@@ -36,6 +36,7 @@ def test_find_correct_overlay_and_export_cracks(window, sample, tmp_path, monkey
     press(panel.erase_button)
     mouse.drag((250, 300), (300, 300), (350, 300))
     press(panel.add_button)
+    QTimer.singleShot(45, panel.brush.fill)  # as when a redrawing ends in the middle of a stroke
     mouse.drag((250, 340), (300, 340), (350, 340))
     finish(panel.jobs)
     monkeypatch.setattr(controls, "ask_folder", lambda *_: tmp_path)
@@ -101,7 +102,7 @@ def test_inspect_reject_keep_and_compare(window, sample, tmp_path, monkeypatch):
     )
     press(panel.evaluate_button)
     finish(panel.jobs)
-    assert panel.plots.isVisible() and len(list(tmp_path.iterdir())) == 4
+    assert panel.plots.isVisible() and len(list(tmp_path.glob("*.*"))) == 4
     panel.plots.close()
     bring_up(aligning)
     settle()

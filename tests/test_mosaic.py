@@ -171,6 +171,8 @@ def test_a_stranger_is_named_and_can_be_placed_by_hand(sample, tmp_path, capsys,
     assert list(load_placements(out / "mosaic.json", images)) == [6]
     assert main([*words, str(tmp_path / "again"), "--placements", str(out / "mosaic.json")]) == 3
     assert np.array_equal(*(tifffile.imread(folder / "mosaic.tif") for folder in (out, tmp_path / "again")))
+    assert main(["mosaic", str(paths[0]), str(tmp_path / "mistyped.tif"), "--out", str(out)]) == 1
+    assert read_image(out / "mosaic.tif").shape == by_hand.image.shape
     with pytest.raises(FileError, match="mosaic of other tiles"):
         save_mosaic(join_tiles(tiles[:1]), out)
 

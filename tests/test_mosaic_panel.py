@@ -52,6 +52,14 @@ def test_join_place_by_hand_align_and_export(window, sample, tmp_path, monkeypat
         finish(panel.jobs)
     assert np.array_equal(tifffile.imread(tmp_path / "out/mosaic.tif"), panel.work.mosaic.canvas[:, :])
     aligning = bring_up(panels["Align"])
+    anchored, spots = aligning.work.results[panel.layer], [[100, 100], [500, 700]]
     press(aligning.align_button)
     finish(aligning.jobs)
-    assert aligning.work.results[panel.layer].verdict == "good"
+    assert np.allclose(
+        *(one.transform.to_moving(spots) for one in (anchored, aligning.work.results[panel.layer])), atol=0.3
+    )
+
+    aligning.choices.reference.choose(first := panel.layer)
+    press(bring_up(panel).join_button)
+    finish(panel.jobs)
+    assert first in viewer.layers and panel.work.mosaic.reference.name == "sample VIS"

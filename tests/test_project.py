@@ -18,9 +18,12 @@ from napari_paintreg import (
     Entry,
     HandOff,
     Image,
+    Landmarks,
     PaintregError,
+    Placement,
     Project,
     align,
+    join_tiles,
     load_alignment,
     load_project,
     read_image,
@@ -170,6 +173,7 @@ def test_a_project_of_format_1_opens_whole_and_runs(tmp_path):
         "layers",
         "mosaics",
         "records",
+        "painting.json",
         "painting.psd",
         "report.html",
     }
@@ -209,3 +213,33 @@ def test_damage_anywhere_is_refused_plainly_or_does_no_harm(tmp_path, name, wher
         assert str(tmp_path) in str(error)
     else:
         assert opened.verdicts is not None if isinstance(opened, Project) else opened.describe()
+
+
+def test_outputs_spare_inputs_and_other_paintings(project, tmp_path):
+    fixture = load_project(RECORDS / "project-1.paintreg")
+    run_project(fixture, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    reused = Entry(replace(read_image(tmp_path / "decradled/xray.tif"), name="reused"))
+    with pytest.raises(UsageError, match="is an input"):
+        run_project(replace(fixture, entries=(*fixture.entries, reused)), tmp_path)
+    with pytest.raises(PaintregError, match="another painting"):
+        run_project(project, tmp_path)
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+
+def test_a_mosaic_keeps_its_placements_and_outlives_a_lost_tile(sample, tmp_path):
+    for folder, rows in (("top", np.s_[:300]), ("middle", np.s_[250:550]), ("bottom", np.s_[500:])):
+        write_image(tmp_path / folder / "1.tif", sample.panel.infrared[rows])
+    marks = np.array([[20, 10], [600, 20], [300, 45.0]])
+    tiles = [read_image(tmp_path / folder / "1.tif") for folder in ("top", "middle", "bottom")]
+    mosaic = join_tiles(
+        tiles, placements={2: Placement(1, Landmarks(marks + (0, 250), marks))}, balance=False
+    )
+    save_project(Project((Entry(mosaic.image, mosaic=mosaic),)), tmp_path / "job.paintreg")
+    assert {
+        tile: place.on
+        for tile, place in load_project(tmp_path / "job.paintreg")["mosaic"].mosaic.placements.items()
+    } == {2: 1}
+    tiles[0].path.unlink()
+    rest = load_project(tmp_path / "job.paintreg", locate=lambda _: None)["mosaic"].image.pixels
+    assert not rest[:240].any() and np.abs(rest[400:].astype(int) - mosaic.canvas[400:]).max() <= 1

@@ -194,3 +194,33 @@ def test_removing_renaming_and_closing_in_the_middle_of_a_job(window, sample):
     press(panel.find_button)
     viewer.close()
     settle(1000)
+
+
+def test_hand_work_outlasts_tidying_up(window, sample, tmp_path, monkeypatch):
+    viewer, panels = window([sample.visible, sample.infrared.image])
+    aligning, panel, asked = panels["Align"], panels["Project"], []
+    work(aligning, aligning.align_button)
+    bring_up(panels["Matches"]).gallery.selectRow(0)
+    work(panels["Matches"], panels["Matches"].reject_button)
+    monkeypatch.setattr(
+        controls,
+        "ask_file",
+        lambda _, title, name, suffix: asked.append(name) or tmp_path / f"{len(asked)}.{suffix}",
+    )
+    work(panels["Compare"], panels["Compare"].export_button)
+    layer = viewer.layers["sample IRR"]
+    layer.name = "irr"
+    viewer.layers.remove("irr aligned")
+    assert panel.project.figures["1"].plates == ("sample VIS", "irr") and len(panel.project.aligned) == 1
+    work(aligning, aligning.forget_button, aligning.align_button)
+    assert len(aligning.work.results[layer].hand.rejected) == 1
+
+    work(panel, panel.save_button, panel.save_button)
+    saved = (tmp_path / "2.paintreg").read_bytes()
+    viewer.layers.select_all()
+    viewer.layers.remove_selected()
+    assert not viewer.layers
+    viewer.add_image(np.eye(80))
+    panel.save()
+    finish(panel.jobs)
+    assert len(asked) == 3 and (tmp_path / "2.paintreg").read_bytes() == saved

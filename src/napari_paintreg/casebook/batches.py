@@ -130,9 +130,10 @@ def _rows(painting: str, project: Project) -> list[Row]:
     verdicts = project.verdicts
     for entry in project.entries:
         name, result = entry.image.name, entry.alignments.get(project.reference or "")
-        notes = [entry.mosaic and entry.mosaic.describe(), result and result.advice]
-        notes.append(
-            entry.cradle and entry.cradle.grain and f"Cradle removed: {entry.cradle.cradle.describe()}"
+        notes = (
+            entry.mosaic and entry.mosaic.describe(),
+            result and result.advice,
+            entry.cradle and entry.cradle.grain and f"Cradle removed: {entry.cradle.cradle.describe()}",
         )
         verdict = str(verdicts.get(name, "reference" if name == project.reference else "not aligned"))
         error = None if result is None or result.error_px is None else round(result.error_px, 2)

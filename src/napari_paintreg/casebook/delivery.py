@@ -1,22 +1,25 @@
 """Make every output of a project. The Project panel and `paintreg run` both come here."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from napari_paintreg.casebook.alignments import save_alignment
-from napari_paintreg.casebook.cradles import held_result, save_removal
-from napari_paintreg.casebook.craquelure import save_cracks
+from napari_paintreg.casebook.alignments import alignment_files, save_alignment
+from napari_paintreg.casebook.cradles import held_result, removal_files, save_removal
+from napari_paintreg.casebook.craquelure import crack_files, save_cracks
 from napari_paintreg.casebook.layered import layered_suffix, write_layered
-from napari_paintreg.casebook.mosaics import save_mosaic
+from napari_paintreg.casebook.mosaics import mosaic_outputs, save_mosaic
 from napari_paintreg.casebook.outputs import check_outputs, output_files
 from napari_paintreg.casebook.project import Entry, Form, Project
+from napari_paintreg.casebook.records import read_record, write_record
 from napari_paintreg.casebook.report import write_report
 from napari_paintreg.casebook.stacks import on_grid, save_figure, stack_grid, write_layer, write_pyramid
 from napari_paintreg.cradle.removal import Removal, remove_cradle
 from napari_paintreg.craquelure.cracks import Cracks
+from napari_paintreg.errors import FileError
 from napari_paintreg.images.image import Image
 from napari_paintreg.progress import Progress, in_steps, part, silent
 from napari_paintreg.viewing.plates import Aligned, Plate, false_colours, with_bare
@@ -57,23 +60,52 @@ def plates_of(project: Project, bare: dict[str, Image]) -> list[Aligned]:
 def run_project(project: Project, folder: str | PathLike[str], *, progress: Progress = silent) -> list[Path]:
     """Write into `folder` all that the project describes, the same every time, and return the files."""
     folder, made = Path(folder), _Made()
+    _claim(project, folder, part(progress, 0, 0.02))
     steps: list[Step] = []
     for entry in project.entries:
         steps += [partial(_mosaic, entry, folder, made)] * bool(entry.mosaic)
         steps += [partial(_cradle, entry, folder, made)] * 2 * bool(entry.cradle and entry.cradle.grain)
         steps += [partial(_cracks, entry, folder, made)] * bool(entry.cracks)
     share = len(steps) / (len(steps) + len(project.hand_off.forms) + 1)
-    in_steps(steps, part(progress, 0, share))
+    in_steps(steps, part(progress, 0.02, max(share, 0.02)))
     plates = plates_of(project, {name: image for name, (_, image) in made.removals.items()})
     in_steps(_hand_off(project, plates, folder, made), part(progress, share, 1))
     return made.files
 
 
+def _claim(project: Project, folder: Path, progress: Progress) -> None:
+    """Refuse a folder that holds the outputs of another painting, or in which an input would be replaced."""
+    outputs = [("the project", [mark := folder / "painting.json"])]
+    for entry in project.entries:
+        name = entry.image.name
+        outputs += [(name, alignment_files(folder / "records", name)[1:])]
+        outputs += [(name, removal_files(folder / "decradled", name))] * bool(
+            entry.cradle and entry.cradle.grain
+        )
+        outputs += [(name, crack_files(folder / "cracks", name))] * bool(entry.cracks)
+        outputs += mosaic_outputs(_mosaic_folder(folder, entry), entry.mosaic.tiles) if entry.mosaic else []
+    check_outputs(outputs, project.originals)
+    # By their looks, since an image may be renamed, or be given a file only later.
+    overviews = in_steps([partial(entry.image.pyramid.overview, 256) for entry in project.entries], progress)
+    images = sorted(hashlib.sha256(overview.tobytes()).hexdigest() for overview in overviews)
+    if mark.exists():
+        earlier, shared = read_record(
+            mark, "outputs", lambda record: (record["name"], set(record["images"]) & set(images))
+        )
+        if not shared:
+            raise FileError(
+                folder, f"it holds the outputs of another painting, {earlier}. Choose another folder."
+            )
+    write_record(mark, "outputs", {"name": project.name, "images": images})
+
+
+def _mosaic_folder(folder: Path, entry: Entry) -> Path:
+    return output_files(folder / "mosaics", entry.image.name, "")[0]
+
+
 def _mosaic(entry: Entry, folder: Path, made: _Made, progress: Progress) -> None:
     assert entry.mosaic is not None
-    made.files += save_mosaic(
-        entry.mosaic, output_files(folder / "mosaics", entry.image.name, "")[0], progress=progress
-    )
+    made.files += save_mosaic(entry.mosaic, _mosaic_folder(folder, entry), progress=progress)
 
 
 def _cradle(entry: Entry, folder: Path, made: _Made, progress: Progress) -> None:

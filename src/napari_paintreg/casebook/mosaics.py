@@ -21,20 +21,33 @@ from napari_paintreg.mosaic.assembly import check_tiles
 from napari_paintreg.mosaic.canvas import Canvas
 from napari_paintreg.mosaic.result import NAME, Mosaic, Placement, Seam
 from napari_paintreg.progress import Progress, in_parallel, part, silent
+from napari_paintreg.registration.result import Witnesses
 
 KIND = "mosaic"
 
 
-def mosaic_outputs(folder: Path, tiles: Sequence[tuple[str, str]]) -> list[tuple[str, list[Path]]]:
-    """For `check_outputs`. Each tile is given by its path and its name."""
+def mosaic_outputs(folder: Path, tiles: Sequence[Image | Path]) -> list[tuple[str, list[Path]]]:
+    """For `check_outputs`."""
+    named = (
+        (str(tile), tile.stem) if isinstance(tile, Path) else (str(tile.path or tile.name), tile.name)
+        for tile in tiles
+    )
     own = output_files(folder, NAME, ".tif", ".sources.tif", ".json")
-    return [("the mosaic", own), *((source, output_files(folder, name, ".json")) for source, name in tiles)]
+    return [("the mosaic", own), *((source, output_files(folder, name, ".json")) for source, name in named)]
+
+
+def placed_before(folder: Path) -> int:
+    """How many tiles the mosaic in a folder is made of; 0 if there is none."""
+    path = folder / f"{NAME}.json"
+    return path.exists() and read_record(
+        path, KIND, lambda record: sum(tile["verdict"] != "refused" for tile in record["tiles"])
+    )
 
 
 def save_mosaic(mosaic: Mosaic, folder: str | PathLike[str], *, progress: Progress = silent) -> list[Path]:
     """Write `mosaic.tif`, `mosaic.sources.tif`, `mosaic.json` and each tile's `<name>.json` into `folder`."""
     tiles, reference = mosaic.tiles, mosaic.reference
-    outputs = mosaic_outputs(Path(folder), [(str(tile.path or tile.name), tile.name) for tile in tiles])
+    outputs = mosaic_outputs(Path(folder), tiles)
     check_outputs(outputs, [image.path for image in (reference, *tiles) if image])
     files = [path for _, paths in outputs for path in paths]
     entries = list(in_parallel(identify, tiles, part(progress, 0, 0.03), "Reading"))
@@ -128,34 +141,41 @@ def solved_content(mosaic: Mosaic, link: Callable[[Image], Record]) -> Record:
 
 
 def parse_solved(entry: Record, open_: Callable[[Record], Image | None], progress: Progress) -> Mosaic | None:
-    """None if one of its images was left out."""
-    tiles, reference = (
-        tuple(filter(None, map(open_, entry["tiles"]))),
-        entry["reference"] and open_(entry["reference"]),
-    )
-    if len(tiles) < len(entry["tiles"]) or (entry["reference"] and not reference):
-        return None
-    results, grid = tuple(map(alignments.parse_alignment, entry["alignments"])), numbers(entry["grid"], 3, 3)
-    check_tiles(tiles)
+    """A tile that was left out leaves a gap. None if no placed tile remains."""
+    opened, shape, grid = list(map(open_, entry["tiles"])), shape_of(entry), numbers(entry["grid"], 3, 3)
+    reference = entry["reference"] and open_(entry["reference"])
+    kept = [number for number, tile in enumerate(opened) if tile]
+    tiles = tuple(filter(None, opened))
+    results = tuple(alignments.parse_alignment(entry["alignments"][number]) for number in kept)
     transforms = {
-        number: result.transform.regridded(grid) if reference else result.transform
-        for number, (result, _) in enumerate(zip(results, tiles, strict=True))
+        number: result.transform.regridded(grid) if entry["reference"] else result.transform
+        for number, result in enumerate(results)
         if result.transform
     }
+    if not transforms:
+        return None
+    if entry["reference"] and not reference:
+        results = tuple(
+            replace(result, transform=transforms.get(number), reference_shape=shape, witnesses=Witnesses())
+            for number, result in enumerate(results)
+        )
+    check_tiles(tiles)
     seams = tuple(
         Seam(
-            *(range(len(tiles))[join[end]] for end in ("first", "second")),
+            kept.index(join["first"]),
+            kept.index(join["second"]),
             numbers(join["middle"], 2),
             float(join["error_px"]),
             int(join["matches"]),
-        )  # type: ignore[call-arg]
+        )
         for join in entry["joins"]
+        if join["first"] in kept and join["second"] in kept
     )
     balanced, placements = (
         bool(entry["balance"]),
         parse_placements(entry["placements"], [tile.name for tile in tiles]),
     )
-    canvas = Canvas(tiles, transforms, shape_of(entry), balanced, progress)
+    canvas = Canvas(tiles, transforms, shape, balanced, progress)
     return Mosaic(tiles, canvas, transforms, results, seams, placements, balanced, reference, grid)
 
 

@@ -86,6 +86,12 @@ def make_way(path: Path, inputs: Mapping[str, Record], hand_work: Record) -> Non
                 ".tif"
             ):  # a project may have given it a file
                 raise FileError(path, f"it is the result for {name}, so it stays. Choose another folder.")
+        hashes = [(earlier[role]["sha256"], entry["sha256"]) for role, entry in inputs.items()]
+        if len(hashes) > 1 and all(old and new and old != new for old, new in hashes):
+            raise FileError(
+                path,
+                "it is the result for other files of the same names, so it stays. Choose another folder.",
+            )
         return bool(earlier["by_hand"]) and any(
             as_json(earlier[key]) != as_json(new) for key, new in hand_work.items()
         )

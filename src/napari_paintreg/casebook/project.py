@@ -71,7 +71,7 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    """Tiles that are listed, and perhaps placed by hand, but not yet joined."""
+    """The tiles that are being worked on, joined or not."""
 
     images: tuple[Image, ...] = ()
     placements: Mapping[int, Placement] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from napari_paintreg.casebook.mosaics import load_placements, mosaic_outputs, save_mosaic
+from napari_paintreg.casebook.mosaics import load_placements, mosaic_outputs, placed_before, save_mosaic
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.commands import Status, complain, progress_bar, say
 from napari_paintreg.errors import FileError
@@ -15,7 +15,7 @@ from napari_paintreg.progress import in_parallel, part
 
 
 def mosaic(options: Namespace) -> Status:
-    outputs = mosaic_outputs(options.out, [(str(path), path.stem) for path in options.tiles])
+    outputs = mosaic_outputs(options.out, options.tiles)
     check_outputs(outputs, [options.reference, *options.tiles])
     reference, shelf = options.reference and read_image(options.reference), Shelf()
 
@@ -42,6 +42,9 @@ def mosaic(options: Namespace) -> Status:
         except NothingPlaced as refusal:
             say(str(refusal))
             return Status.REFUSED
+        if (failures or joined.unplaced) and len(joined.transforms) < placed_before(options.out):
+            say(f"{joined.describe()} The earlier mosaic has more tiles, and is kept.")
+            return min(failures, default=Status.REFUSED)
         written = save_mosaic(joined, options.out, progress=part(progress, 0.75, 1))
     for tile, result in zip(tiles, joined.alignments, strict=True):
         if result.verdict != "good":

@@ -31,6 +31,8 @@ from napari_paintreg.images.pixels import Computed, Pixels, Window
 from napari_paintreg.images.pyramid import reduced
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 
+WITHOUT_CRADLE = " without cradle"  # after the X-ray's name
+
 
 class GrainMethod(StrEnum):
     FIBRE = "fibre"
@@ -61,7 +63,7 @@ class Removal:
     def image(self) -> Image:
         """The result, with the X-ray's alpha channel if any of that is transparent. Lazy."""
         xray, result = self.xray, self.result()
-        bare = Image(result, f"{xray.name} without cradle", xray.modality, xray.ppi, xray.profile)
+        bare = Image(result, xray.name + WITHOUT_CRADLE, xray.modality, xray.ppi, xray.profile)
         if not has_alpha(xray.pixels) or xray.pyramid.overview(2048)[..., -1].min() == opaque(result.dtype):
             return bare
         gapped = Computed(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
+from itertools import chain
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def join_tiles(
     With a `reference` the mosaic takes its orientation and shape, at the tiles' own resolution. `placements`
     put tiles, by their numbers from 0, where landmarks say. Tiles that find no place are in `unplaced`.
     """
-    images = tuple(as_image(tile, f"tile {number}") for number, tile in enumerate(tiles, 1))
+    images = named_apart([as_image(tile, f"tile {number}") for number, tile in enumerate(tiles, 1)])
     reference = None if reference is None else as_image(reference, "reference")
     placements = dict(placements or {})
     check_tiles(images)
@@ -118,6 +119,20 @@ def join_tiles(
 
 class NothingPlaced(UsageError):
     """No tile matches the reference."""
+
+
+def named_apart(tiles: Sequence[Image]) -> tuple[Image, ...]:
+    """Records and placements go by name: a second "1" becomes "1 (bottom)", after its folder, or is numbered."""
+    named: dict[str, Image] = {}
+    for number, tile in enumerate(tiles, 1):
+        tags = [*([tile.path.parent.name] if tile.path else []), *range(number, number + len(tiles))]
+        name = next(
+            one
+            for one in chain([tile.name], (f"{tile.name} ({tag})" for tag in tags))
+            if one.casefold() not in named
+        )
+        named[name.casefold()] = tile if name == tile.name else replace(tile, name=name)
+    return tuple(named.values())
 
 
 def check_tiles(images: Sequence[Image]) -> None:

@@ -1,7 +1,7 @@
 """A mosaic with its evidence."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Computed
 from napari_paintreg.mosaic.canvas import Canvas
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.result import Alignment, Verdict
+from napari_paintreg.registration.result import Alignment, HandWork, Verdict, Witnesses
 
 NAME = "mosaic"
 
@@ -67,6 +67,28 @@ class Mosaic:
     @property
     def unplaced(self) -> list[int]:
         return [number for number in range(len(self.tiles)) if number not in self.transforms]
+
+    @cached_property
+    def on_reference(self) -> Alignment | None:
+        """The alignment that an anchored mosaic has by its making."""
+        if self.reference is None:
+            return None
+        placed, transform = (
+            [self.alignments[tile] for tile in self.transforms],
+            Transform(np.linalg.inv(self.grid)),
+        )
+        every = Witnesses(*map(np.concatenate, zip(*(astuple(one.witnesses) for one in placed), strict=True)))
+        once = np.unique(every.reference, axis=0, return_index=True)[
+            1
+        ]  # overlapping tiles share their matches
+        witnesses = Witnesses(*(values[once] for values in astuple(every)))
+        return replace(
+            max(placed, key=lambda one: one.verdict is Verdict.CHECK),
+            transform=transform,
+            moving_shape=self.image.shape,
+            witnesses=replace(witnesses, moving=transform.to_moving(witnesses.reference)),
+            hand=HandWork(),
+        )
 
     def outline(self, tile: int) -> np.ndarray:
         """Its four corners on the mosaic."""

@@ -26,6 +26,7 @@ from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.images.pixels import Computed, cropped
 from napari_paintreg.progress import Progress
 
+FALSE_COLOUR = " false colour (uncalibrated)"  # after the name of the invisible band
 OVERVIEW = 512  # px of the copy from which a picture's grey range is taken
 
 
@@ -132,7 +133,7 @@ class FalseColour:
 
     @property
     def name(self) -> str:
-        return f"{self.other.name} false colour (uncalibrated)"
+        return self.other.name + FALSE_COLOUR
 
     def prepare(self, progress: Progress) -> None:
         self.visible.prepare(progress)

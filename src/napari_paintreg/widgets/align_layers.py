@@ -49,9 +49,6 @@ class AlignedLayers:
     def of(self, moving: ImageLayer | None) -> ImageLayer | None:
         return self._overlays[moving].follower.layer if moving in self._overlays else None
 
-    def source_of(self, layer: ImageLayer) -> ImageLayer | None:
-        return next((moving for moving in self._overlays if self.of(moving) is layer), None)
-
     def update(self, reference: ImageLayer, results: dict[ImageLayer, Alignment]) -> None:
         for moving, overlay in list(self._overlays.items()):
             if not (moving in results and results[moving].transform and overlay.follower.image is reference):

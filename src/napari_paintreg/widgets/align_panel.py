@@ -57,6 +57,9 @@ class AlignPanel(Panel):
         self.errors = controls.tick(
             "Error map", "Show local error, and where nothing was measured", self._show
         )
+        self.forget_button = controls.button(
+            "Forget", "Drop this layer's alignment; its landmarks stay", self._forget
+        )
         self.model = controls.choice(reversed(Model), _MODEL_TIP, self._model_chosen)
         tip = "Draw rectangles over rulers, charts and labels, to keep them out of the matching"
         self.mask_buttons = (
@@ -74,7 +77,7 @@ class AlignPanel(Panel):
             controls.row("Mask", *self.mask_buttons),
             controls.folded("Options", controls.row("Model", self.model), self.method),
         )
-        self._looking = controls.row("Blend", self.blend, self.errors)
+        self._looking = controls.row("Blend", self.blend, self.errors, self.forget_button)
         body = controls.scrolling(
             self.choices,
             controls.row(self.align_button, self.pick_button),
@@ -109,11 +112,7 @@ class AlignPanel(Panel):
         self.method.use(method)
 
     def uses(self, layer: ImageLayer) -> bool:
-        return (
-            layer in self.work.results
-            or bool(self.work.book.points(layer))
-            or (layer is self.work.reference and bool(self.work.results))
-        )
+        return bool(self.work.uses(layer) or self.masks.polygons(layer) or shown(layer).mm_per_px)
 
     def entered(self) -> None:
         if self.work.results:
@@ -234,11 +233,11 @@ class AlignPanel(Panel):
             self.pick_button.setChecked(False)
         if is_picture(event.value):
             self.work.forget(event.value)
-        elif (moving := self.aligned.source_of(event.value)) is not None:
-            self.work.drop(moving)
-        else:
-            return
-        self._prune()
+            self._prune()
+
+    def _forget(self) -> None:
+        self.work.drop(self.choices.current)
+        self.results_changed()
 
     def _prune(self) -> None:
         """Take away what no longer has a result behind it, and leave the rest of the view as it is."""
@@ -261,6 +260,8 @@ class AlignPanel(Panel):
         mapped = self.work.results[moving] if overlay and self.errors.isChecked() else None
         maps = self.aligned.error_layers(reference, mapped)
         self.masks.hide()
+        if overlay:
+            overlay.visible = True
         show_only(
             self.viewer,
             reference if overlay or self.picker.marks or moving is None else moving,
@@ -269,7 +270,9 @@ class AlignPanel(Panel):
         )
         if overlay:
             overlay.opacity = self.blend.value() / 100
-            if self.viewer.layers.index(overlay) < self.viewer.layers.index(reference):
+            if overlay not in (layers := self.viewer.layers) or layers.index(overlay) < layers.index(
+                reference
+            ):
                 bring_to_top(self.viewer, overlay)
         if self.picker.marks:
             self.picker.marks[0].activate()

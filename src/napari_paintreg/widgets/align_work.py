@@ -1,6 +1,7 @@
 """What the user is doing in the Align panel: the choices, the hand work and the results. No Qt."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.errors import LandmarkError
 from napari_paintreg.geometry.fitting import FEWEST_PAIRS
 from napari_paintreg.geometry.transform import Model
+from napari_paintreg.mosaic.assembly import METHOD
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration.alignment import align
 from napari_paintreg.registration.cascade import AUTO
@@ -35,6 +37,7 @@ class AlignWork:
         self._problems: dict[Pair, str] = {}
         self._computed: dict[Pair, tuple[Landmarks, Alignment]] = {}  # each job's result, and the pairs then
         self._reviews: dict[Alignment, tuple[Alignment, tuple[Spot, ...]]] = {}  # what each one replaced
+        self._rejected: dict[Pair, np.ndarray] = {}  # places of matches; they outlast the results
         self._masks = masks
         self._results: dict[ImageLayer | None, Results] = {}
 
@@ -47,6 +50,11 @@ class AlignWork:
         """The layer's results, by their reference."""
         return {reference: results[layer] for reference, results in self._results.items() if layer in results}
 
+    def uses(self, layer: ImageLayer) -> bool:
+        """Whether any alignment or landmark rests on it. An anchored mosaic's own alignment is no work."""
+        worked = any(result.method != METHOD or result.hand for result in self.all_of(layer).values())
+        return bool(worked or self._results.get(layer) or self.book.points(layer))
+
     def accepted(self, layer: ImageLayer | None) -> bool:
         return layer in self.results and self.results[layer].transform is not None
 
@@ -55,10 +63,11 @@ class AlignWork:
         self._results.pop(layer, None)
         for results in self._results.values():
             results.pop(layer, None)
+        self._rejected = {pair: places for pair, places in self._rejected.items() if layer not in pair}
         self._computed = {pair: entry for pair, entry in self._computed.items() if layer not in pair}
 
     def drop(self, layer: ImageLayer) -> None:
-        """The user has deleted the layer's aligned twin."""
+        """The user wants no alignment of this layer."""
         self.results.pop(layer, None)
         self._computed.pop((self.reference, layer), None)
 
@@ -92,7 +101,9 @@ class AlignWork:
             self.results.pop(layer, None)
             try:
                 images = image_of(self.reference), image_of(layer)
-                self.results[layer] = align(*images, model=self.model, landmarks=landmarks, refine=False)
+                fitted = align(*images, model=self.model, landmarks=landmarks, refine=False)
+                rejected = self._rejected.get(pair, fitted.hand.rejected)
+                self.results[layer] = replace(fitted, hand=replace(fitted.hand, rejected=rejected))
             except LandmarkError as error:
                 self._problems[pair] = str(error)
 
@@ -118,7 +129,10 @@ class AlignWork:
             layer: (image_of(layer), self._masks(layer), self.landmarks(layer) if by_hand else None)
             for layer in layers
         }
-        method, earlier = self.method, dict(self.results)
+        method, rejected = (
+            self.method,
+            {layer: self._rejected.get((self.reference, layer)) for layer in layers},
+        )
 
         def run(layer: ImageLayer, progress: Progress) -> Alignment:
             moving, masks, landmarks = inputs[layer]
@@ -132,8 +146,8 @@ class AlignWork:
                 exclude_moving=masks,
                 progress=progress,
             )
-            if layer in earlier and result.transform and result.method != "landmarks":
-                return reject_matches(result, earlier[layer].hand.rejected)
+            if (places := rejected[layer]) is not None and result.transform and result.method != "landmarks":
+                return reject_matches(result, places)
             return result
 
         return lambda progress: {
@@ -152,6 +166,8 @@ class AlignWork:
         for layer in (layer for layer in results if layer not in spared):
             kept[layer] = result = results[layer]
             self._problems.pop((reference, layer), None)
+            if len(result.hand.rejected):
+                self._rejected[reference, layer] = result.hand.rejected
             self._computed[reference, layer] = (
                 result.hand.landmarks or self.book.pairs(reference, layer)[1],
                 result,
@@ -177,7 +193,7 @@ class AlignWork:
         self._stand(layer, before)
 
     def _stand(self, layer: ImageLayer, result: Alignment) -> None:
-        self.results[layer] = result
+        self.results[layer], self._rejected[self.reference, layer] = result, result.hand.rejected
         self._computed[self.reference, layer] = self.book.pairs(self.reference, layer)[1], result
 
     def exporting(

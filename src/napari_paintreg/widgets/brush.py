@@ -1,6 +1,6 @@
 """A brush for a mask of any size. A Labels layer does not scale, so it covers a window around the view."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import cv2
@@ -39,6 +39,8 @@ class Brush:
         for look, value in looks.items():
             setattr(self.layer, look, value)
         bind_keys(self.layer, keys)
+        self._held = False
+        self.layer.mouse_drag_callbacks.insert(0, self._hold)
         self.layer.events.paint.connect(self._stroke)
         viewer.scene.camera.events.center.connect(self._view_moved)
         self._follower = Follower(self.layer, image)
@@ -51,13 +53,22 @@ class Brush:
         self.layer.mode = "paint" if label else "erase"
 
     def fill(self) -> None:
-        """Show the mask as it now is."""
+        """Show the mask as it now is, unless that would wipe a stroke that is being drawn."""
+        if self._held:
+            return
         self._unbrushed = self._read(self._window)
         self.layer.data = self._unbrushed.copy()
 
     def close(self) -> None:
         self._viewer.scene.camera.events.center.disconnect(self._view_moved)
         discard(self._viewer, self.layer)
+
+    def _hold(self, layer: Labels, event: Any) -> Iterator[None]:
+        self._held = layer.mode != "pan_zoom"
+        yield
+        while event.type == "mouse_move":
+            yield
+        self._held = False
 
     def _wanted_window(self) -> Window:
         x, y = to_pixel(self._image, self._viewer.scene.camera.center)
@@ -68,6 +79,8 @@ class Brush:
         return np.s_[top : min(top + WINDOW, self._shape[0]), left : min(left + WINDOW, self._shape[1])]
 
     def _view_moved(self, event: object = None) -> None:
+        if self._held:
+            return None
         for wanted, now, side in zip(self._wanted_window(), self._window, self._shape, strict=True):
             at_end = wanted != now and (wanted.start == 0 or wanted.stop == side)
             if at_end or abs(wanted.start - now.start) > WINDOW / 5:

@@ -9,9 +9,10 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSlider, QWidget
 
 from napari_paintreg.casebook.stacks import save_figure
+from napari_paintreg.cradle.removal import WITHOUT_CRADLE
 from napari_paintreg.progress import Progress, in_parallel, in_steps
 from napari_paintreg.viewing.comparison import LARGEST_SIDE, MOST_PLATES, Mode, View
-from napari_paintreg.viewing.plates import Plate, false_colours
+from napari_paintreg.viewing.plates import FALSE_COLOUR, Plate, false_colours
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.compare_screen import CompareScreen
@@ -55,7 +56,9 @@ class ComparePanel(Panel):
             toolTip="Tick up to four. Contrast and gamma follow each layer's own controls."
         )
         self.layers.setFixedHeight(170)
-        self.layers.setStyleSheet("::indicator { border: 1px solid gray; }")  # else unseen in the dark theme
+        self.layers.setStyleSheet(
+            "::indicator:unchecked { border: 1px solid gray; }"
+        )  # else unseen in the dark theme
         self.layers.itemChanged.connect(self._item_ticked)
         self.mode = controls.choice(Mode, "How to look from one layer to the other", self._mode_chosen)
         self.span = QSlider(
@@ -75,6 +78,7 @@ class ComparePanel(Panel):
         controls.column(body, self.jobs, self.export_button, into=self)
         for signal in (self._align.changed, self._cradle.jobs.changed):
             signal.connect(self._list)
+        self._align.choices.renamed.connect(self._renamed)
         for signal in (self.sheet.moved, self.jobs.changed):
             signal.connect(self._draw)
         self._list()
@@ -115,6 +119,15 @@ class ComparePanel(Panel):
                 item.setCheckState(Qt.Checked if name in self._ticked else Qt.Unchecked)
                 self.layers.addItem(item)
         return self._update()
+
+    def _renamed(self, old: str, new: str) -> None:
+        """Figures and ticks go by name."""
+        names = {old + ending: new + ending for ending in ("", WITHOUT_CRADLE, FALSE_COLOUR)}
+        self._ticked = [names.get(name, name) for name in self._ticked]
+        self.figures = {
+            key: replace(view, plates=tuple(names.get(name, name) for name in view.plates))
+            for key, view in self.figures.items()
+        }
 
     def _item_ticked(self, item: QListWidgetItem) -> None:
         """A fifth tick takes the place of the last."""

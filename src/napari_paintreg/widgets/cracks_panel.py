@@ -91,6 +91,7 @@ class CracksPanel(Panel):
         controls.column(body, self.jobs, self.export_button, into=self)
         self.choice.changed.connect(self._image_chosen)
         self.jobs.changed.connect(self._update)
+        aligning.changed.connect(lambda: QTimer.singleShot(0, self, self._update))
         aligning.choices.selected.connect(lambda: self.choice.choose(aligning.choices.current))
         self.choice.activated.connect(lambda: aligning.choices.select(self.choice.layer))
         viewer.layers.events.removed.connect(self._layer_removed)

@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 
 from napari_paintreg.cradle import blocks
-from napari_paintreg.cradle.removal import Removal
+from napari_paintreg.cradle.removal import WITHOUT_CRADLE, Removal
 from napari_paintreg.images.pixels import Computed, Window
 from napari_paintreg.images.pyramid import reduced
 from napari_paintreg.progress import Progress, part
@@ -52,7 +52,7 @@ class RemovalViews:
         self.layers = {
             view: LiveLayer(viewer, xray, f"{xray.name} {view}") for view in (REMOVED, CARTOON, TEXTURE)
         }
-        self.layers[RESULT] = LiveLayer(viewer, xray, f"{xray.name} without cradle", **looks)
+        self.layers[RESULT] = LiveLayer(viewer, xray, xray.name + WITHOUT_CRADLE, **looks)
         self._limits = xray.contrast_limits
         self._made_from: dict[str, object] = {}
 

@@ -1,6 +1,7 @@
 """Every call into napari that is not public: the canvas, and a second view beside it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,9 +22,25 @@ def kept_panel(kind: type[Kind], viewer: Any = None) -> Kind:
         canvas.paintreg_panels = {}
         _guard_context(viewer, canvas)
         _announce_closing(viewer, canvas.paintreg_panels)
+        _guard_removal(getattr(viewer, "__wrapped__", viewer).layers)
     if kind not in canvas.paintreg_panels:
         canvas.paintreg_panels[kind] = kind(viewer)
     return canvas.paintreg_panels[kind]
+
+
+def _guard_removal(layers: Any) -> None:
+    """An image takes its helper layers with it. napari trips if those were selected for removal too."""
+    remove_selected = layers.remove_selected
+
+    def tolerant() -> None:
+        chosen = set(layers.selection)
+        for _ in chosen:
+            with suppress(ValueError):
+                return remove_selected()
+            layers.selection = chosen & set(layers)
+        return None
+
+    layers.remove_selected = tolerant
 
 
 def _announce_closing(viewer: Any, panels: dict[type, Any]) -> None:

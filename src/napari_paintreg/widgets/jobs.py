@@ -28,7 +28,9 @@ class JobBar(QWidget):
         self.note = controls.Note()
         self._bar = QProgressBar(maximum=100)
         self._stop = stop = threading.Event()
-        self.cancel_button = controls.button("Cancel", "Stop, and leave everything as it was", stop.set)
+        self.cancel_button = controls.button(
+            "Cancel", "Stop. Files that are finished stay; none is left half-written.", stop.set
+        )
         self._running = controls.row(self._bar, self.cancel_button)
         self._running.layout().setStretch(0, 3)
         controls.column(self.note, self._running, into=self)
@@ -78,6 +80,12 @@ class JobBar(QWidget):
         self._next_paint = 0 if asked else time.monotonic() + PAINT_SECONDS
         self._timer.start()
         self.changed.emit()
+
+    def disown(self) -> None:
+        """Stop the job, and take nothing from it even if it is as good as done."""
+        if self._job:
+            self._stop.set()
+            self._job = self._job[0], lambda _: None
 
     def abandon(self) -> None:
         """Stop the job, take nothing from it, and start no other."""

@@ -61,6 +61,7 @@ class LayerChoice(QComboBox):
 class LayerChoices(QWidget):
     changed = Signal()  # the reference, the list or the ticks
     selected = Signal()  # by the user
+    renamed = Signal(str, str)
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -73,6 +74,7 @@ class LayerChoices(QWidget):
             lambda _: self.selected.emit(),
         )
         self.layers: list[ImageLayer] = []
+        self._viewer, self._names = viewer, dict[ImageLayer, str]()
         self._unticked: set[ImageLayer] = set()
         self.table.itemChanged.connect(self._ticked)
         self.reference.changed.connect(self._fill)
@@ -99,7 +101,23 @@ class LayerChoices(QWidget):
             item.setText(verdicts.get(layer, ""))
             item.setForeground(QColor(VERDICT_COLOURS[verdicts.get(layer, Verdict.GOOD)]))
 
+    def _follow_names(self) -> None:
+        """The layers that the panels have added for an image are named after it."""
+        before, self._names = self._names, {layer: layer.name for layer in self.reference.layers}
+        for image, name in self._names.items():
+            if (old := before.get(image, name)) != name:
+                rivals = tuple(f"{other} " for other in self._names.values() if other.startswith(f"{old} "))
+                for layer in self._viewer.layers:
+                    if (
+                        not is_picture(layer)
+                        and layer.name.startswith(f"{old} ")
+                        and not layer.name.startswith(tuple(set(rivals) - {f"{name} "}))
+                    ):
+                        layer.name = name + layer.name.removeprefix(old)
+                self.renamed.emit(old, name)
+
     def _fill(self) -> None:
+        self._follow_names()
         current, reference = self.current, self.reference.layer
         self.layers = [layer for layer in reversed(self.reference.layers) if layer is not reference]
         self._unticked &= set(self.reference.layers)

@@ -1,17 +1,21 @@
 """The Mosaic panel: join tiles, see how well they join, and place one by hand."""
 
+from pathlib import Path
 from typing import Any
 
 from napari.layers import Image as ImageLayer
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QTableWidgetItem, QWidget
 
-from napari_paintreg.casebook.mosaics import save_mosaic
+from napari_paintreg.casebook.mosaics import mosaic_outputs, save_mosaic
+from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.project import Tiles
 from napari_paintreg.errors import LandmarkError
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image
+from napari_paintreg.mosaic.assembly import named_apart
 from napari_paintreg.mosaic.result import Mosaic
+from napari_paintreg.progress import Progress
 from napari_paintreg.registration.blocks import Pair
 from napari_paintreg.registration.result import Verdict
 from napari_paintreg.widgets import controls
@@ -45,6 +49,7 @@ class MosaicPanel(Panel):
         self.marks: MosaicMarks | None = None
         self._picks = AlignWork(lambda _: ())
         self._picks.model = Model.SIMILARITY
+        self._draft: tuple[object, ImageLayer | None] = None, None
         self._placing: tuple[int, ImageLayer] | None = None
 
         self.add_button = controls.button("Add files…", "Choose the tiles", self._add_files)
@@ -99,20 +104,27 @@ class MosaicPanel(Panel):
         self.jobs.changed.connect(self._refresh)
         self.picker.edited.connect(self._refresh)
         self._align.changed.connect(self._refresh)
+        self.anchor.toggled.connect(self._refresh)
         viewer.layers.events.removed.connect(self._layer_removed)
         self.list_tiles()
 
     @property
-    def reference(self) -> ImageLayer | None:
-        """The Align panel's, unless that is a tile or the mosaic itself."""
+    def photograph(self) -> Image | None:
+        """What the mosaic is anchored to, else the Align panel's reference, unless that is a tile or the mosaic."""
         layer = self._align.work.reference
-        return (
-            None
-            if layer is None
+        if self.work.anchor and self.anchor.isChecked():
+            return self.work.anchor
+        if (
+            layer is None
             or layer is self.layer
             or any(image_of(layer).pixels is tile.pixels for tile in self.work.tiles)
-            else layer
-        )
+        ):
+            return None
+        return image_of(layer)
+
+    def _layer_of(self, image: Image | None) -> ImageLayer | None:
+        layers = self._align.choices.reference.layers
+        return next((layer for layer in layers if image and image_of(layer).pixels is image.pixels), None)
 
     def entered(self) -> None:
         if self.layer is not None:
@@ -142,7 +154,7 @@ class MosaicPanel(Panel):
 
     def _add(self, tiles: list[Image]) -> None:
         if tiles:
-            self.work.tiles += tiles
+            self.work.tiles = list(named_apart([*self.work.tiles, *tiles]))
             self.work.mosaic = None
             self.list_tiles()
 
@@ -152,7 +164,7 @@ class MosaicPanel(Panel):
 
     def join(self) -> None:
         self.pick_button.setChecked(False)
-        reference = image_of(self.reference) if self.anchor.isChecked() and self.reference else None
+        reference = self.photograph if self.anchor.isChecked() else None
         self.jobs.run(self.work.joining(reference, self.balance.isChecked()), self.show_mosaic)
 
     def show_mosaic(self, mosaic: Mosaic) -> None:
@@ -162,18 +174,33 @@ class MosaicPanel(Panel):
         if earlier is not None and not any(panel.uses(earlier) for panel in panels_of(self.viewer)):
             discard(self.viewer, earlier)
         layer = make_layer(mosaic.image)
+        layer.name = layer.name if earlier is None else earlier.name
         shown(layer).mosaic = mosaic
-        self._adopt(self.viewer.add_layer(layer), mosaic)
+        self.viewer.add_layer(layer)
+        if (photograph := self._layer_of(mosaic.reference)) is not None and mosaic.on_reference:
+            self._align.work.take(photograph, {layer: mosaic.on_reference})
+            self._align.results_changed()
+        self._adopt(layer, mosaic)
+        if earlier in self.viewer.layers:
+            self.jobs.note.say(
+                f"The new mosaic is {layer.name}. The earlier one stays, with the work done on it.",
+                controls.CAUTION,
+            )
 
-    def restore(self, tiles: Tiles, layer: ImageLayer | None) -> None:
-        """Go on with the tiles that were not yet joined, or else with a mosaic."""
-        mosaic = None if tiles.images or layer is None else shown(layer).mosaic
-        self.work.tiles = list(mosaic.tiles if mosaic else tiles.images)
-        self.work.history = History(dict((mosaic or tiles).placements))
-        if mosaic:
-            self.balance.setChecked(mosaic.balanced)
-            self.anchor.setChecked(mosaic.reference is not None)
-            self._adopt(layer, mosaic)
+    def restore(self, tiles: Tiles, layers: list[ImageLayer]) -> None:
+        """Go on with these tiles, and with their mosaic if it is among the layers."""
+        self.work.tiles, self.work.history = list(tiles.images), History(dict(tiles.placements))
+        for layer in layers:
+            mosaic = shown(layer).mosaic
+            if (
+                mosaic
+                and self.layer is None
+                and [id(one.pixels) for one in mosaic.tiles] == [id(one.pixels) for one in tiles.images]
+            ):
+                self.balance.setChecked(mosaic.balanced)
+                self.anchor.setChecked(mosaic.reference is not None)
+                self.work.anchor = mosaic.reference
+                self._adopt(layer, mosaic)
         self.list_tiles()
 
     def start_afresh(self) -> None:
@@ -223,15 +250,15 @@ class MosaicPanel(Panel):
             return self.entered() if self.in_front else None
         assert self.work.mosaic is not None
         tile = self.table.currentRow()
-        target = self._picks.reference = (
-            self.reference if self.work.mosaic.reference and self.reference else self.layer
-        )
-        moving = make_layer(self.work.tiles[tile])
+        target = self._picks.reference = self._layer_of(self.work.mosaic.reference) or self.layer
+        if self._draft[0] != (self.work.mosaic, tile, target):  # else the clicks made so far still hold
+            self._draft = (self.work.mosaic, tile, target), make_layer(self.work.tiles[tile])
+            self._picks.book.history = History(())
+        moving = self._draft[1]
 
         def start(pair: Pair) -> None:
             if self.pick_button.isChecked() and target in self.viewer.layers:
                 self._placing = tile, moving
-                self._picks.book.history = History(())
                 self._mark()
                 show_only(self.viewer, target)
                 self.picker.start(target, moving, pair)
@@ -253,11 +280,17 @@ class MosaicPanel(Panel):
         self.join()
 
     def _export(self) -> None:
-        if (mosaic := self.work.mosaic) and (folder := controls.ask_folder(self, "Folder for the mosaic")):
-            self.jobs.run(
-                lambda progress: save_mosaic(mosaic, folder, progress=progress),
-                lambda paths: self.jobs.note.say(f"Saved {paths[0]}.", controls.GOOD),
-            )
+        mosaic, originals = (
+            self.work.mosaic,
+            [image_of(layer).path for layer in self._align.choices.reference.layers],
+        )
+        if mosaic and (folder := controls.ask_folder(self, "Folder for the mosaic")):
+
+            def export(progress: Progress) -> Path:
+                check_outputs(mosaic_outputs(folder, mosaic.tiles), originals)
+                return save_mosaic(mosaic, folder, progress=progress)[0]
+
+            self.jobs.run(export, lambda path: self.jobs.note.say(f"Saved {path}.", controls.GOOD))
 
     def _layer_removed(self, event: Any) -> None:
         if any(event.value in (marks.layer, marks.image) for marks in self.picker.marks):
@@ -288,7 +321,12 @@ class MosaicPanel(Panel):
         self._refresh()
 
     def _refresh(self) -> None:
-        mosaic, tiles, idle, reference = self.work.mosaic, self.work.tiles, not self.jobs.busy, self.reference
+        mosaic, tiles, idle, reference = (
+            self.work.mosaic,
+            self.work.tiles,
+            not self.jobs.busy,
+            self.photograph,
+        )
         if self._placing:
             self.note.say("")
         elif mosaic:

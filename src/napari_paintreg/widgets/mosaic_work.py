@@ -23,6 +23,7 @@ class MosaicWork:
         self.tiles: list[Image] = []
         self.history: History[dict[int, Placement]] = History({})
         self.mosaic: Mosaic | None = None
+        self.anchor: Image | None = None  # the photograph last anchored to
         self._shelf = Shelf()
 
     def reading(self, paths: Sequence[Path]) -> Callable[[Progress], list[Image]]:
@@ -48,6 +49,13 @@ class MosaicWork:
 
     def joining(self, reference: Image | None, balance: bool) -> Callable[[Progress], Mosaic]:
         tiles = list(self.tiles)
+        if (
+            reference and self.anchor and reference.pixels is not self.anchor.pixels
+        ):  # those clicks were on another
+            self.history = History(
+                {tile: place for tile, place in self.history.state.items() if place.on is not None}
+            )
+        self.anchor = reference or self.anchor
         placements = {
             tile: place for tile, place in self.history.state.items() if reference or place.on is not None
         }

@@ -47,8 +47,12 @@ class ProjectPanel(Panel):
         self._name = Project().name
         self._saved: object = None  # fingerprints
         self._kept: object = None
+        self._held: list[object] = []  # the pixels of the saved project's images
         self._recovered: Path | None = None
 
+        self.new_button = controls.button(
+            "New", "Close all that is open, to start on another painting", self._new
+        )
         self.open_button = controls.button(
             "Open…", "Open a saved project, in place of all that is open", self._open
         )
@@ -68,7 +72,7 @@ class ProjectPanel(Panel):
         )
         body = controls.scrolling(
             self._recovering,
-            controls.row(self.open_button, self.save_button, self.save_as_button),
+            controls.row(self.new_button, self.open_button, self.save_button, self.save_as_button),
             self.note,
             controls.column(self.choices, title="Hand on the aligned layers"),
         )
@@ -77,6 +81,8 @@ class ProjectPanel(Panel):
         self._timer.timeout.connect(self.keep_copy)
         self._timer.start()
         self.jobs.changed.connect(self._refresh)
+        self._cropped: object = None  # the reference to which the crop belongs
+        self.state.align.changed.connect(self._follow_reference)
         self._offer_recovery()
         self._refresh()
 
@@ -110,7 +116,15 @@ class ProjectPanel(Panel):
         if self.in_front:
             self._refresh()
 
+    def _holds(self) -> list[object]:
+        project = self.project
+        return [
+            image.pixels for image in (*(entry.image for entry in project.entries), *project.tiles.images)
+        ]
+
     def save(self, ask: bool = False) -> None:
+        if self.path and not any(now is then for now in self._holds() for then in self._held):
+            self.path, self._name = None, Project().name  # all its images are gone: this is another painting
         path = (
             self.path
             if self.path and not ask
@@ -123,6 +137,7 @@ class ProjectPanel(Panel):
 
         def done(_: None) -> None:
             self.path, self._saved, self._kept = path, fingerprint(project), None
+            self._held = self._holds()
             self.recovery.drop()
             if self._recovered:
                 recovery.discard(self._recovered)
@@ -133,6 +148,14 @@ class ProjectPanel(Panel):
     def _may_replace(self) -> bool:
         question = "The work that is open now has not been saved."
         return not self.unsaved or controls.ask_which(self, question, ["Discard it"]) is not None
+
+    def _new(self) -> None:
+        if self._may_replace():
+            self.state.restore(empty := Project(), {})
+            self.choices.use(empty.hand_off)
+            self.path, self._name, self._recovered, self._held = None, empty.name, None, []
+            self.recovery.drop()
+            self._refresh()
 
     def _open(self) -> None:
         if path := controls.ask_file(self, "Open a project", None, SUFFIX[1:]):
@@ -170,7 +193,7 @@ class ProjectPanel(Panel):
             self.state.restore(*opened)
             self.choices.use(opened[0].hand_off)
             self._name, self._saved = opened[0].name, None if answers else fingerprint(self.project)
-            self._recovered = None
+            self._recovered, self._held = None, self._holds()
             self.recovery.drop()
             then(all(answers.values()))
 
@@ -207,8 +230,14 @@ class ProjectPanel(Panel):
             self._load(copy, {}, recovered)
 
     def _discard(self) -> None:
-        recovery.discard(self.left_behind[0])
+        if controls.ask_which(self, "The work that was not saved will be lost.", ["Discard it"]):
+            recovery.discard(self.left_behind[0])
         self._offer_recovery()
+
+    def _follow_reference(self) -> None:
+        if self._cropped is not (reference := self.state.align.work.reference):
+            self._cropped = reference
+            self.choices.crop_button.setChecked(False)
 
     def _in_view(self) -> Crop:
         if (reference := self.state.align.work.reference) is None:
@@ -237,6 +266,6 @@ class ProjectPanel(Panel):
             )
         for button in (self.save_button, self.save_as_button):
             button.setEnabled(idle and bool(project.entries or project.tiles.images))
-        for button in (self.open_button, self.recover_button):
+        for button in (self.new_button, self.open_button, self.recover_button):
             button.setEnabled(idle)
         self.export_button.setEnabled(idle and has_work(project))

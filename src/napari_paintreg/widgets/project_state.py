@@ -17,7 +17,7 @@ from napari_paintreg.widgets.cracks_panel import CracksPanel
 from napari_paintreg.widgets.cradle_panel import CradlePanel
 from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.history import History
-from napari_paintreg.widgets.internals import kept_panel
+from napari_paintreg.widgets.internals import kept_panel, panels_of
 from napari_paintreg.widgets.layers import image_of, look_of, make_layer, show_only, shown
 from napari_paintreg.widgets.mosaic_panel import MosaicPanel
 
@@ -48,14 +48,13 @@ class ProjectState:
             )
         spots = ({layer.name: spot[layer] for layer in layers if layer in spot} for spot in work.book.spots)
         tiles = self._mosaic.work
-        joined = tiles.mosaic and tiles.mosaic.placements == tiles.history.state
         return Project(
             tuple(entries),
             None if work.reference is None else work.reference.name,
             tuple(spots),
             work.model,
             self.align.method.chosen,
-            Tiles() if joined else Tiles(tuple(tiles.tiles), tiles.history.state),
+            Tiles(tuple(tiles.tiles), tiles.history.state),
             hand_off,
             self._compare.figures,
             name,
@@ -64,6 +63,8 @@ class ProjectState:
     def restore(self, project: Project, removals: Mapping[str, Removal]) -> None:
         """Everything that was open makes way."""
         viewer, align = self._viewer, self.align
+        for panel in panels_of(viewer):
+            panel.jobs.disown()
         self._mosaic.start_afresh()
         while viewer.layers:  # the panels take their own layers along with an image
             viewer.layers.remove(viewer.layers[-1])
@@ -91,8 +92,9 @@ class ProjectState:
                     layer, CradleWork.of(entry.image.shape, entry.cradle, removals.get(entry.image.name))
                 )
         align.results_changed()
-        mosaics = [layers[entry.image.name] for entry in project.entries if entry.mosaic]
-        self._mosaic.restore(project.tiles, mosaics[0] if mosaics else None)
+        self._mosaic.restore(
+            project.tiles, [layers[entry.image.name] for entry in project.entries if entry.mosaic]
+        )
         self._compare.figures = dict(project.figures)
         if project.reference:
             show_only(viewer, layers[project.reference])

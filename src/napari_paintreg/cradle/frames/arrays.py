@@ -68,9 +68,8 @@ class Device(Host):
 
     def filter(self, along_x: np.ndarray, along_y: np.ndarray, side: int) -> Operator:
         unit, one = np.eye(side, dtype=np.float32), np.ones(1, np.float32)
-        right, left = (
-            self.put(Host().filter(*taps, side)(unit)) for taps in ((along_x, one), (one, along_y))
-        )
+        right = self.put(HOST.filter(along_x, one, side)(unit))
+        left = self.put(HOST.filter(one, along_y, side)(unit))
         return lambda block: left @ block @ right
 
 
