@@ -18,7 +18,7 @@ from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.widgets import launch, recovery
 from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.internals import canvas_of
-from tests.window import Mouse, bring_up, finish, press, settle
+from tests.window import Mouse, bring_up, finish, press, settle, until
 
 
 @contextmanager
@@ -77,7 +77,9 @@ def main(paths: list[str], steps: list[str]) -> None:
         with watched("pan and zoom, aligned"):
             wander(viewer, reference, panel.jobs)
         with watched("matches"):
-            bring_up(panels["Matches"]).gallery.selectRow(1)
+            panel = bring_up(panels["Matches"])
+            until(lambda: panel.found)
+            panel.gallery.selectRow(1)
     if "compare" in steps:
         with watched("compare"):
             finish((panel := bring_up(panels["Compare"])).jobs)
@@ -97,6 +99,7 @@ def main(paths: list[str], steps: list[str]) -> None:
                     (Member.drawn(np.array([[0.55, 0], [0.63, 0], [0.63, 1], [0.55, 1]]) * (width, height)),)
                 )
             )
+            press(panel.tools["Move"])
         run("remove the shadow", panel, panel.shadow_button)
         with watched("pan and zoom, without cradle"):
             wander(viewer, xray, panel.jobs)

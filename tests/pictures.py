@@ -13,7 +13,7 @@ from napari_paintreg.widgets import launch, recovery
 from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.layers import shown
 from tests.test_align_panel import click_at, start_picking
-from tests.window import bring_up, finish, pick, press, settle
+from tests.window import bring_up, finish, pick, press, settle, until
 
 FOLDER = Path(__file__).parent.parent / "docs/pictures"
 
@@ -50,7 +50,9 @@ def main():
     panel.choices.select(viewer.layers["sample IRR"])
     panel.choices.selected.emit()
     save(viewer, "align")
-    bring_up(panels["Matches"]).gallery.selectRow(1)
+    matches = bring_up(panels["Matches"])
+    until(lambda: matches.found)
+    matches.gallery.selectRow(1)
     save(viewer, "matches")
     panel = bring_up(panels["Cracks"])
     run(panel, panel.find_button)

@@ -11,7 +11,7 @@ from napari_paintreg.registration import evaluation
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at, to_pixel
 from napari_paintreg.widgets.internals import canvas_of
-from tests.window import Mouse, bring_up, finish, pick, press, settle, unfold
+from tests.window import Mouse, bring_up, finish, pick, press, settle, unfold, until
 
 
 def test_find_correct_overlay_and_export_cracks(window, sample, tmp_path, monkeypatch):
@@ -67,6 +67,7 @@ def test_inspect_reject_keep_and_compare(window, sample, tmp_path, monkeypatch):
     finish(aligning.jobs)
     assert "Found by SuperPoint" in aligning.verdict.text()
     panel = bring_up(panels["Matches"])
+    until(lambda: panel.found)
     layer, gallery, reference = panel.layer, panel.gallery, viewer.layers["sample VIS"]
     first = aligning.work.results[layer]
     assert gallery.model().columnCount() == 5 and len(panel.points.layers[1].data) == len(panel.found)

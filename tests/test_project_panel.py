@@ -18,7 +18,7 @@ from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.internals import canvas_of, main_window
 from tests.test_viewing import ADOBE
-from tests.window import Mouse, bring_up, finish, pick, press, settle
+from tests.window import Mouse, bring_up, finish, pick, press, settle, until
 
 
 def work(panel, *buttons):
@@ -200,7 +200,9 @@ def test_hand_work_outlasts_tidying_up(window, sample, tmp_path, monkeypatch):
     viewer, panels = window([sample.visible, sample.infrared.image])
     aligning, panel, asked = panels["Align"], panels["Project"], []
     work(aligning, aligning.align_button)
-    bring_up(panels["Matches"]).gallery.selectRow(0)
+    matches = bring_up(panels["Matches"])
+    until(lambda: matches.found)
+    matches.gallery.selectRow(0)
     work(panels["Matches"], panels["Matches"].reject_button)
     monkeypatch.setattr(
         controls,

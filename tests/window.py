@@ -40,12 +40,16 @@ def unfold(panel):
     settle()
 
 
-def finish(jobs, seconds=120):
+def until(condition, seconds=120):
     for _ in range(seconds * 50):
         settle(20)
-        if not jobs.busy:
+        if condition():
             return
     raise TimeoutError
+
+
+def finish(jobs, seconds=120):
+    until(lambda: not jobs.busy, seconds)
 
 
 class Mouse:

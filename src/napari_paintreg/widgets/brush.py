@@ -57,7 +57,8 @@ class Brush:
         if self._held:
             return
         self._unbrushed = self._read(self._window)
-        self.layer.data = self._unbrushed.copy()
+        if not np.array_equal(self.layer.data, self._unbrushed):
+            self.layer.data = self._unbrushed.copy()
 
     def close(self) -> None:
         self._viewer.scene.camera.events.center.disconnect(self._view_moved)

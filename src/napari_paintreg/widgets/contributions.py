@@ -1,6 +1,7 @@
 """The reader, writer and sample that `napari.yaml` offers."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,32 @@ from napari.layers import Image as ImageLayer
 
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.images.image import Image
+from napari_paintreg.images.pixels import Pixels
 from napari_paintreg.images.reader import read_image
 from napari_paintreg.images.writer import write_image
+from napari_paintreg.progress import Progress, in_steps
 from napari_paintreg.sample.capture import make_sample
-from napari_paintreg.widgets.layers import KEY, Shown, as_pixels, layer_data, make_layer
+from napari_paintreg.widgets.layers import KEY, Shown, as_pixels, layer_data, levels_of, make_layer
+from napari_paintreg.widgets.waiting import waited_for
 
 LayerData = tuple[Any, dict[str, Any], str]
+NO_LAYERS = (None,)  # napari's word for "read, and nothing to add"
 
 
-def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[ImageLayer]]:
-    return lambda paths: [
-        make_layer(read_image(one)) for one in ([paths] if isinstance(paths, str) else paths)
-    ]
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[ImageLayer] | list[tuple[None]]]:
+    return _read
+
+
+def _read(paths: str | list[str]) -> list[ImageLayer] | list[tuple[None]]:
+    def opened(path: str, progress: Progress) -> tuple[Image, list[Pixels]]:
+        image = read_image(path)
+        return image, levels_of(image, progress)
+
+    paths = [paths] if isinstance(paths, str) else paths
+    images = waited_for(
+        partial(in_steps, [partial(opened, path) for path in paths]), f"Opening {Path(paths[0]).name}"
+    )
+    return [make_layer(*each) for each in images] if images else [NO_LAYERS]
 
 
 def get_project_reader(path: str) -> Callable[[str], list[tuple[None]]]:
@@ -32,7 +47,7 @@ def get_project_reader(path: str) -> Callable[[str], list[tuple[None]]]:
         )
         dock.raise_()
         panel.open(Path(path))
-        return [(None,)]  # napari's word for "read, and no layers"
+        return [NO_LAYERS]
 
     return read
 
@@ -51,4 +66,5 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 
 def sample_layers() -> list[LayerData]:
-    return [layer_data(image) for image in reversed(make_sample().images)]
+    sample = waited_for(lambda _: make_sample(), "Painting the sample")
+    return [layer_data(image) for image in reversed(sample.images)] if sample else []

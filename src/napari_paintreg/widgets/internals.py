@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 import napari
@@ -20,6 +21,7 @@ def kept_panel(kind: type[Kind], viewer: Any = None) -> Kind:
     canvas = canvas_of(viewer)
     if not hasattr(canvas, "paintreg_panels"):
         canvas.paintreg_panels = {}
+        import_module("pandas")  # now, or napari's first Points or Labels layer would hold up the window
         _guard_context(viewer, canvas)
         _announce_closing(viewer, canvas.paintreg_panels)
         _guard_removal(getattr(viewer, "__wrapped__", viewer).layers)

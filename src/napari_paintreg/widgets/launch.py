@@ -1,5 +1,6 @@
 """Open napari with our panels."""
 
+import gc
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ PANELS = ("Align", "Matches", "Cracks", "Mosaic", "Cradle", "Compare", "Project"
 def open_viewer(images: Iterable[Image], project: Path | None = None) -> tuple[Any, dict[str, Any]]:
     """A viewer that shows the images, the first on top, or a project; and its panels by name."""
     viewer = napari.Viewer(title="Paintreg")
+    gc.freeze()  # napari collects garbage whenever a layer is removed; this spares it the modules and the window
     for image in reversed(list(images)):
         viewer.add_layer(make_layer(image))
     docks = {

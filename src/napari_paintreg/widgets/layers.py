@@ -17,6 +17,7 @@ from napari_paintreg.images.pixels import Computed, Pixels, converted, load
 from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.images.reader import read_image
 from napari_paintreg.mosaic.result import Mosaic
+from napari_paintreg.progress import Progress, silent
 from napari_paintreg.viewing.plates import Look
 from napari_paintreg.widgets.internals import convert_for_display
 
@@ -41,11 +42,13 @@ class Shown:
         return replace(self)
 
 
-def levels_of(image: Image) -> list[Pixels]:
+def levels_of(image: Image, progress: Progress = silent) -> list[Pixels]:
     """The file's own pyramid if it has one, carried on down to a thumbnail."""
     levels = [image.pixels, *image.stored_levels]
     pyramid = Pyramid(levels[-1]) if image.stored_levels else image.pyramid
-    return levels + [pyramid.level(index + 1) for index in range(pyramid.index_within(SMALLEST_LEVEL))]
+    return levels + [
+        pyramid.level(index + 1, progress) for index in range(pyramid.index_within(SMALLEST_LEVEL))
+    ]
 
 
 def layer_data(

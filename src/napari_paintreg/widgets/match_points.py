@@ -30,16 +30,28 @@ class MatchPoints:
         clicked: Callable[[int], None],
     ) -> None:
         self.images, self._second, self._clicked = (reference, moving), second, clicked
-        second.set_visible(True)
-        show_only(viewer, reference)
-        self._views = (viewer, reference), (second.viewer, second.viewer.add_layer(twin_of(moving)))
-        self._followers = []
-        for view, image in self._views:
+        self._viewer = viewer
+        self._views: list[tuple[Any, ImageLayer]] = []
+        self._followers: list[Follower] = []
+        self._found: MatchList | None = None
+
+    def grow(self) -> bool:
+        """Add the next layer; False if all are there. napari takes too long over each to add them in one go."""
+        if not self._views:
+            self._second.set_visible(True)
+            show_only(self._viewer, self.images[0])
+            twin = self._second.viewer.add_layer(twin_of(self.images[1]))
+            self._views = [(self._viewer, self.images[0]), (self._second.viewer, twin)]
+        elif len(self._followers) < len(self._views):
+            view, image = self._views[len(self._followers)]
             dots = Points(ndim=2, name="matches", border_width=0, canvas_size_limits=(SMALLEST_DOT, DOT))
             self._followers.append(Follower(dots, image))
             activate(view, dots)
             view.mouse_drag_callbacks.append(self._press)
             view.reset_view(layers=[image])
+        else:
+            return False
+        return True
 
     @property
     def layers(self) -> list[Points]:
@@ -58,18 +70,22 @@ class MatchPoints:
             dots.editable = False
 
     def go_to(self, number: int, transform: Transform) -> None:
+        if self._found is None:
+            return
         here, size = self._found.reference[number], LOOK_PX / self._found.sizes[number]
         look_at(*self._views[0], here, size)
         look_at(*self._views[1], self._found.moving[number], size / transform.scale(here))
 
     def close(self) -> None:
-        for (view, _), dots in zip(self._views, self.layers, strict=True):
+        for (view, _), dots in zip(self._views, self.layers, strict=False):
             view.mouse_drag_callbacks.remove(self._press)
             discard(view, dots)
         self._second.viewer.layers.clear()
         self._second.set_visible(False)
 
     def _press(self, viewer: Any, event: Any) -> Iterator[None]:
+        if self._found is None:
+            return
         side = int(viewer is self._second.viewer)
         image, start = self._views[side][1], event.pos
         points = (self._found.reference, self._found.moving)[side]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image as ImageLayer
+from qtpy.QtCore import QTimer
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QDialog, QLabel, QTabWidget, QWidget
 
@@ -30,6 +31,7 @@ from napari_paintreg.widgets.match_points import MatchPoints
 from napari_paintreg.widgets.panel import Panel
 
 _SOURCES = {"refined matches": refined_matches, "descriptor matches": descriptor_matches}
+STEP_MS = 15  # between two steps of building the views, in which the window answers
 _PLOTS = ("Originals", "Crack masks", "Cracked area")
 
 
@@ -49,6 +51,8 @@ class MatchesPanel(Panel):
         self.second_view: SecondView | None = None
         self.points: MatchPoints | None = None
         self.plots: QDialog | None = None
+        self._next_step = QTimer(self, singleShot=True, interval=STEP_MS)
+        self._next_step.timeout.connect(self._update)
 
         self.choice = controls.choice([], "The aligned layer whose matches to show", self._layer_chosen)
         tip = "The fit rests on the refined matches. Descriptor matches only gave the first pose."
@@ -95,6 +99,10 @@ class MatchesPanel(Panel):
             self.points, self._shown = None, None
             points.close()
 
+    def closing(self) -> None:
+        super().closing()
+        self._next_step.stop()
+
     def _layer_chosen(self) -> None:
         self._align.choices.select(self._layers[self.choice.currentIndex()])
         self._align.choices.selected.emit()
@@ -119,10 +127,22 @@ class MatchesPanel(Panel):
             self.choice.setCurrentIndex(self._layers.index(layer))
             self.note.say(result.describe(shown(work.reference).mm_per_px), VERDICT_COLOURS[result.verdict])
             state = result, self.source.currentText(), self.order.currentText(), self._layers
-            if self.in_front and state != self._shown:
+            if self.in_front and self._grow(layer):
+                self._next_step.start()
+            elif self.in_front and state != self._shown:
                 self._shown = state
                 self._show(layer, result)
         self._refresh()
+
+    def _grow(self, layer: ImageLayer) -> bool:
+        """Take one step towards the two views, if any is left."""
+        if self.second_view is None:
+            self.second_view = SecondView(self.viewer)
+            return True
+        self.points = self.points or MatchPoints(
+            self.viewer, self.second_view, self._work.reference, layer, self.gallery.select
+        )
+        return self.points.grow()
 
     def _show(self, layer: ImageLayer, result: Alignment) -> None:
         work = self._work
@@ -132,10 +152,7 @@ class MatchesPanel(Panel):
         self.gallery.fill(
             self.found, self.order.currentText(), [(image_of(work.reference), Transform(np.eye(3))), *columns]
         )
-        self.second_view = self.second_view or SecondView(self.viewer)
-        self.points = self.points or MatchPoints(
-            self.viewer, self.second_view, work.reference, layer, self.gallery.select
-        )
+        assert self.points is not None
         red = (
             self.found.errors[self.found.accepted].max(initial=1)
             if self.source.currentIndex()
