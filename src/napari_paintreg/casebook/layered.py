@@ -28,7 +28,7 @@ from napari_paintreg.images.colour import SRGB, in_colours_of
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Window, tiles
 from napari_paintreg.images.writer import SOFTWARE, TILE
-from napari_paintreg.progress import Progress, in_parallel, part
+from napari_paintreg.progress import MOST_THREADS, Progress, in_parallel, part
 
 PSD_SIDE, PSB_SIDE = 30_000, 300_000  # px
 PSD_BYTES = 2**31
@@ -124,11 +124,12 @@ def _pack(
         colours = in_colours_of(levels, image.profile, profile)
         return np.dstack([holds_data(block) * np.uint16(65535), colours]).transpose(2, 0, 1)
 
-    def encode(item: tuple[_Spool, np.ndarray]) -> None:
-        (channel, plane), packer = item, zlib.compressobj(1, wbits=-15)
-        raw = np.diff(plane, prepend=np.uint16(0)).astype(">u2").tobytes()
-        channel.checksum = zlib.adler32(raw, channel.checksum)
-        channel.file.write(packer.compress(raw) + packer.flush(zlib.Z_SYNC_FLUSH))
+    def encode(rows: np.ndarray) -> tuple[bytes, bytes]:
+        raw = np.diff(rows, prepend=np.uint16(0)).astype(">u2").tobytes()
+        packer = zlib.compressobj(
+            1, wbits=-15, strategy=zlib.Z_RLE
+        )  # noise holds no longer repeats to look for
+        return raw, packer.compress(raw) + packer.flush(zlib.Z_SYNC_FLUSH)
 
     for channel in channels:
         channel.file.write(_ZLIB_START)
@@ -136,11 +137,14 @@ def _pack(
     pieces = in_parallel(planes, tiles(image.shape, TILE), progress, f"Layer {image.name}")
     for top in range(0, height, TILE):
         band = np.concatenate(list(islice(pieces, -(-width // TILE))), axis=2)
-        list(in_parallel(encode, zip(channels, band, strict=True)))
+        for channel, plane in zip(channels, band, strict=True):
+            for raw, packed in in_parallel(encode, np.array_split(plane, MOST_THREADS)):
+                channel.checksum = zlib.adler32(raw, channel.checksum)
+                channel.file.write(packed)
         if merged is not None:
-            for plane in range(3):
-                merged.file.seek(2 * width * (plane * height + top))
-                merged.file.write(band[min(1 + plane, len(band) - 1)].astype(">u2").tobytes())
+            for number in range(3):
+                merged.file.seek(2 * width * (number * height + top))
+                merged.file.write(band[min(1 + number, len(band) - 1)].astype(">u2", "C").data)
     for channel in channels:
         channel.file.write(_ZLIB_END + channel.checksum.to_bytes(4))
 

@@ -1,5 +1,6 @@
 """The multispectral feature descriptor (Nunes and Pádua 2017): which Log-Gabor orientation answers most."""
 
+import math
 from functools import lru_cache
 
 import cv2
@@ -58,10 +59,11 @@ def _maximum_index(picture: np.ndarray) -> np.ndarray:
     ends = BORDER_PX, shape[0] - height - BORDER_PX, BORDER_PX, shape[1] - width - BORDER_PX
     spectrum = cv2.dft(cv2.copyMakeBorder(picture, *ends, cv2.BORDER_REFLECT), flags=cv2.DFT_COMPLEX_OUTPUT)
     index = np.zeros((len(WAVELENGTHS_PX), height, width), np.uint8)
-    for filters, winners in zip(_log_gabor(*shape), index, strict=True):
-        best = np.full(picture.shape, SILENT, np.float32)
-        for orientation, gain in enumerate(filters):
-            answer = cv2.idft(spectrum * gain).view(np.complex64)[BORDER_PX:, BORDER_PX:, 0]
+    rings, wedges = _log_gabor(*shape)
+    for ring, winners in zip(rings, index, strict=True):
+        best, band = np.full(picture.shape, SILENT, np.float32), spectrum * cv2.merge([ring, ring])
+        for orientation, wedge in enumerate(wedges):
+            answer = cv2.idft(band * cv2.merge([wedge, wedge])).view(np.complex64)[BORDER_PX:, BORDER_PX:, 0]
             strength = np.abs(answer[:height, :width])
             np.maximum(winners, (strength > best) * np.uint8(orientation + 1), out=winners)
             np.maximum(best, strength, out=best)
@@ -69,15 +71,16 @@ def _maximum_index(picture: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(2)
-def _log_gabor(height: int, width: int) -> np.ndarray:
-    """(scales, orientations, H, W, 2) gains, each on one side of the spectrum, with the inverse FFT's factor."""
-    frequency = (np.fft.fftfreq(width) + 1j * np.fft.fftfreq(height)[:, None]).astype(np.complex64)
-    octave = np.log(np.maximum(np.abs(frequency), 1e-9))
+def _log_gabor(height: int, width: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Each filter is a ring times a wedge on one side of the spectrum. The rings hold the inverse FFT's factor."""
+    across, down = np.meshgrid(*(np.fft.fftfreq(side).astype(np.float32) for side in (width, height)))
+    octave, angle = np.log(np.maximum(cv2.magnitude(across, down), 1e-9)), np.arctan2(down, across)
     rings = [
-        np.exp(-(((octave + float(np.log(length))) / float(np.log(BANDWIDTH))) ** 2) / 2)
+        np.exp(((octave + math.log(length)) / math.log(BANDWIDTH)) ** 2 / -2) / (height * width)
         for length in WAVELENGTHS_PX
     ]
-    between = np.pi / ORIENTATIONS
-    turns = np.exp(-1j * between * np.arange(ORIENTATIONS)).astype(np.complex64)
-    wedges = np.exp(-((np.angle(frequency * turns[:, None, None]) / (SPREAD * between)) ** 2) / 2)
-    return np.repeat((np.array(rings)[:, None] * wedges / (height * width))[..., None], 2, axis=-1)
+    between = math.pi / ORIENTATIONS
+    aside = (np.abs(angle - between * orientation) for orientation in range(ORIENTATIONS))
+    return rings, [
+        np.exp((np.minimum(off, 2 * math.pi - off) / (SPREAD * between)) ** 2 / -2) for off in aside
+    ]
