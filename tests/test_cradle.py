@@ -69,7 +69,11 @@ def box(left, right, top, bottom):
 def test_members_are_found_and_removed_at_any_tilt_and_polarity(bare, degrees, inverted):
     xray, members = lay_cradle(bare, np.random.default_rng(1), (3, 4), degrees)
     xray, truth = (1 - xray, 1 - bare) if inverted else (xray, bare)
-    removal = remove_cradle(xray, detect_members(xray, inverted=inverted))
+    removal = remove_cradle(xray)
+    assert (
+        removal.cradle.inverted == inverted
+        and detect_members(xray, inverted=not inverted).inverted != inverted
+    )
     found, result = is_member(removal.mask()[:, :]), removal.result()[:, :]
     assert counts(removal.cradle) == (3, 4) and (found & members).sum() / (found | members).sum() > 0.97
     shadow, grain = errors(result, truth, members)

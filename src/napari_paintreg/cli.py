@@ -162,7 +162,11 @@ def _parser() -> argparse.ArgumentParser:
         decradle.add_argument(
             f"--{direction}", type=_count, metavar="N", help=f"there are N {direction} members"
         )
-    decradle.add_argument("--inverted", action="store_true", help="the members are darker than the panel")
+    decradle.add_argument(
+        "--inverted",
+        action=argparse.BooleanOptionalAction,
+        help="the members are darker than the panel (default: told by their grain)",
+    )
     decradle.add_argument("--masks", type=Path, metavar="JSON", help="use members and masks that were saved")
     decradle.add_argument(
         "--grain",

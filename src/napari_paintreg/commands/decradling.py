@@ -16,7 +16,7 @@ from napari_paintreg.progress import Progress, part
 
 def decradle(options: Namespace) -> Status:
     counts = options.vertical, options.horizontal
-    if options.masks and (options.inverted or counts != (None, None)):
+    if options.masks and (options.inverted is not None or counts != (None, None)):
         raise UsageError("--masks already says where the members are, and whether they are dark.")
     check_outputs(
         [(str(path), removal_files(options.out, path.stem)) for path in options.xrays], options.xrays
@@ -38,7 +38,10 @@ def decradle(options: Namespace) -> Status:
             xray, cradle, grain=options.grain, seed=options.seed, progress=part(progress, 0.1, 0.7)
         )
         written = save_removal(removal, options.out, progress=part(progress, 0.7, 1))
-        report = cradle.describe() + " The X-ray is unchanged." * cradle.is_empty
+        report = (
+            cradle.describe()
+            + " The X-ray is unchanged. If its members are dark, add --inverted." * cradle.is_empty
+        )
         if any(count not in (None, cradle.count(way)) for count, way in zip(counts, Direction, strict=True)):
             report += " That is fewer than were asked for: draw the others in the Cradle panel."
         return Status.DONE, f"{report} Saved as {written[0]}"

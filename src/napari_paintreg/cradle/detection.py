@@ -8,6 +8,7 @@ import numpy as np
 from napari_paintreg.cradle.edges import Edge, find_edges
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.members import Cradle, Direction, Member
+from napari_paintreg.cradle.polarity import added_grain
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 
@@ -21,6 +22,7 @@ STEADY = 0.44  # mean vote of a member's weaker edge, between crossings
 HINTED = 0.24  # the same before the crossings are known
 UNEVEN = 3.0  # ratio between the heights of a member's edges, or of two members: more is something else
 RIM = 3.5  # px of the overview by which the panel is larger than the part that can be measured
+PLAIN_GRAIN = 0.2  # `added_grain` that proves members; the gaps between them give about 0 or less
 SLIMMEST = 0.15  # of the widest member
 
 
@@ -62,17 +64,41 @@ def detect_members(
     *,
     vertical: int | None = None,
     horizontal: int | None = None,
-    inverted: bool = False,
+    inverted: bool | None = None,
     progress: Progress = silent,
 ) -> Cradle:
     """The members of a cradle or stretcher; none is a valid answer.
 
-    Given a count for a direction, the likeliest that many are taken, however faint.
+    Given a count for a direction, the likeliest that many are taken, however faint. Unless `inverted` says
+    which they are, members are taken to be bright, or dark where their grain plainly shows it.
     """
-    film = Film(as_image(xray, "X-ray"), inverted, part(progress, 0, 0.5))
-    if min(film.shape) < SMALLEST_SIDE:
-        return Cradle(inverted=inverted)
-    picture, pixel = film.overview(OVERVIEW_SIDE)
+    image = as_image(xray, "X-ray")
+    if min(image.shape) < SMALLEST_SIDE:
+        return Cradle(inverted=bool(inverted))
+
+    def attempt(dark: bool, progress: Progress) -> tuple[Cradle, list[float]]:
+        film = Film(image, dark, part(progress, 0, 0.5))
+        overview = film.overview(OVERVIEW_SIDE)
+        cradle = _detect(film, *overview, vertical, horizontal, progress)
+        return cradle, added_grain(*overview, cradle, film.shape) if inverted is None else []
+
+    first, gains = attempt(bool(inverted), part(progress, 0, 0.8))
+    if inverted is not None or sum(gains) > 0:
+        return first
+    dark, dark_gains = attempt(True, part(progress, 0.8, 1))
+    # Bright members that lack grain speak for dark ones. Without them, both directions must.
+    enough = np.mean(dark_gains or 0) if gains else min(dark_gains) if len(dark_gains) == 2 else 0
+    return dark if enough > PLAIN_GRAIN else first
+
+
+def _detect(
+    film: Film,
+    picture: np.ndarray,
+    pixel: int,
+    vertical: int | None,
+    horizontal: int | None,
+    progress: Progress,
+) -> Cradle:
     usable = film.on_panel(
         np.arange(picture.shape[1])[None] * pixel, np.arange(picture.shape[0])[:, None] * pixel
     )
@@ -97,7 +123,7 @@ def detect_members(
         for direction, view, chosen in zip(Direction, views, bars, strict=True)
         for bar in chosen
     )
-    return Cradle(tuple(members), inverted=inverted)
+    return Cradle(tuple(members), inverted=film.inverted)
 
 
 def _steadiness(edge: Edge, length: int, crossing: list[_Bar]) -> float:

@@ -92,4 +92,6 @@ class Cradle:
     def describe(self) -> str:
         if self.is_empty:
             return "No cradle was found."
-        return "{} vertical and {} horizontal members.".format(*map(self.count, Direction))
+        return "{} vertical and {} horizontal members{}.".format(
+            *map(self.count, Direction), ", dark as on a positive" * self.inverted
+        )

@@ -206,7 +206,7 @@ class CradlePanel(Panel):
             image_of(self._xray),
             vertical=vertical,
             horizontal=horizontal,
-            inverted=self.inverted.isChecked(),
+            inverted=self.work.polarity,
         )
 
         def done(found: Cradle) -> None:

@@ -59,6 +59,11 @@ class CradleWork:
     def cradle(self) -> Cradle:
         return self.history.state.cradle
 
+    @property
+    def polarity(self) -> bool | None:
+        """Whether the members are dark; None leaves it to the first detection."""
+        return self.cradle.inverted if self.history.past else None
+
     def _become(self, cradle: Cradle) -> None:
         self.history.do(replace(self.history.state, cradle=cradle))
 
