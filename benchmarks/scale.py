@@ -2,7 +2,8 @@
 
 python benchmarks/scale.py REFERENCE MOVING XRAY [JOB...]
 
-The jobs are align, decradle, cracks, and the hand-off's forms: tiff, psd, iiif and report.
+The jobs are align, decradle, cracks, mosaic (of the moving image, cut up),
+and the hand-off's forms: tiff, psd, iiif and report.
 """
 
 import shutil
@@ -12,6 +13,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from plates import cut_plates
 from timing import PAINTREG, measured, yardstick
 
 import napari_paintreg as paintreg
@@ -33,6 +35,11 @@ def main(folder: Path, reference: str, moving: str, xray: str, wanted: list[str]
         ),
         "cracks": (["cracks", xray], lambda: paintreg.save_cracks(paintreg.segment_cracks(read(xray)), out)),
     }
+    plates = cut_plates(moving, folder)
+    jobs["mosaic"] = (
+        ["mosaic", *plates],
+        lambda: paintreg.save_mosaic(paintreg.join_tiles([*map(read, plates)]), out),
+    )
     first, second = read(reference), read(moving)
     entries = (
         paintreg.Entry(first),

@@ -1,6 +1,6 @@
 """Drive every panel on your own files, and give each step's time and the longest that the window stood still.
 
-python -m benchmarks.window REFERENCE XRAY [STEP...]      (steps: align, compare, cradle, cracks)
+python -m benchmarks.window REFERENCE XRAY [STEP...]      (steps: align, compare, cradle, cracks, mosaic, project)
 """
 
 import resource
@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 from qtpy.QtCore import QTimer
 
+from benchmarks.plates import cut_plates
 from napari_paintreg.cradle.members import Cradle, Member
-from napari_paintreg.widgets import launch, recovery
+from napari_paintreg.widgets import controls, launch, recovery
 from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.internals import canvas_of
 from tests.window import Mouse, bring_up, finish, press, settle, until
@@ -49,7 +50,9 @@ def run(step: str, panel, button) -> None:
     with watched(step):
         press(button)
         finish(panel.jobs, 3600)
-    assert "#d9534f" not in panel.jobs.note.styleSheet() or not panel.jobs.note.text(), panel.jobs.note.text()
+    assert controls.BAD not in panel.jobs.note.styleSheet() or not panel.jobs.note.text(), (
+        panel.jobs.note.text()
+    )
 
 
 def cancel(step: str, panel, button) -> None:
@@ -59,7 +62,7 @@ def cancel(step: str, panel, button) -> None:
         run(f"cancel: {step}", panel, panel.jobs.cancel_button)
 
 
-def main(paths: list[str], steps: list[str]) -> None:
+def main(folder: Path, paths: list[str], steps: list[str]) -> None:
     viewer, panels = launch.open_viewer([])
     viewer.window.set_geometry(0, 0, 1366, 768)
     settle(500)
@@ -122,10 +125,32 @@ def main(paths: list[str], steps: list[str]) -> None:
             finish(panel.jobs)
         with watched("pan and zoom, cracks"):
             wander(viewer, xray, panel.jobs)
+    if "mosaic" in steps:
+        plates, panel = cut_plates(paths[1], folder), bring_up(panels["Mosaic"])
+        controls.ask_images = lambda *_: plates
+        run("add 12 plates", panel, panel.add_button)
+        cancel("join", panel, panel.join_button)
+        run("join", panel, panel.join_button)
+        with watched("pan and zoom, mosaic"):
+            wander(viewer, panel.layer, panel.jobs)
+    if "project" in steps:
+        panel = bring_up(panels["Project"])
+        controls.ask_file, controls.ask_folder = (
+            lambda *_: folder / "work.paintreg",
+            lambda *_: folder / "out",
+        )
+        run("save", panel, panel.save_button)
+        cancel("export", panel, panel.export_button)
+        run("export all", panel, panel.export_button)
+        run("open the project", panel, panel.open_button)
     viewer.close()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        recovery._home = lambda: Path(scratch)
-        main(sys.argv[1:3], sys.argv[3:] or ["align", "compare", "cradle", "cracks"])
+        recovery._home = lambda: Path(scratch, "recovery")
+        main(
+            Path(scratch),
+            sys.argv[1:3],
+            sys.argv[3:] or ["align", "compare", "cradle", "cracks", "mosaic", "project"],
+        )
