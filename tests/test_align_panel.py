@@ -1,14 +1,19 @@
 """The Align panel in a real window."""
 
+import threading
+
 import dask.array as da
 import imagecodecs
 import npe2
 import numpy as np
 import pytest
 import tifffile
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication, QPushButton
 
-from napari_paintreg import load_alignment
-from napari_paintreg.widgets import controls
+from napari_paintreg import load_alignment, read_image
+from napari_paintreg.errors import FileError
+from napari_paintreg.widgets import contributions, controls
 from napari_paintreg.widgets.coordinates import look_at, to_world
 from napari_paintreg.widgets.internals import canvas_of
 from napari_paintreg.widgets.landmark_book import LandmarkBook
@@ -172,6 +177,20 @@ def test_reader_writer_and_sample_are_offered(window, files, tmp_path):
     layer.save(str(tmp_path / "copy.tif"), plugin="napari-paintreg")
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "copy.tif"), tifffile.imread(files["vis"]))
     assert len(viewer.open_sample("napari-paintreg", "panel")) == 4
+
+
+def test_a_slow_file_opens_behind_a_dialog_that_can_be_cancelled(window, files, monkeypatch):
+    viewer, _ = window([])
+    arrived = threading.Event()
+    monkeypatch.setattr(contributions, "read_image", lambda path: arrived.wait(20) and read_image(path))
+    QTimer.singleShot(0, lambda: press(QApplication.activeModalWidget().findChild(QPushButton)))
+    with monkeypatch.context() as patch:  # napari's own progress bar would run the timer too soon
+        patch.setattr(QApplication, "processEvents", lambda *_: None)
+        assert not viewer.open(files["vis"], plugin="napari-paintreg")
+    QTimer.singleShot(500, arrived.set)
+    assert [layer.name for layer in viewer.open(files["irr"], plugin="napari-paintreg")] == ["irr"]
+    with pytest.raises(FileError, match="not a TIFF"):
+        contributions.get_reader(__file__)(__file__)
 
 
 def test_deleting_a_pair_keeps_a_spot_that_another_layer_uses():

@@ -6,12 +6,12 @@ from typing import Any
 
 from napari.layers import Image as ImageLayer
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QSpinBox, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_paintreg.casebook.cradles import load_masks, save_masks
 from napari_paintreg.cradle.detection import detect_members
 from napari_paintreg.cradle.marks import Mark
-from napari_paintreg.cradle.members import MOST_MEMBERS, Cradle
+from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Modality
@@ -25,21 +25,11 @@ from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.layer_choices import LayerChoice
 from napari_paintreg.widgets.layers import image_of, show_only, stack
 from napari_paintreg.widgets.mask_editor import MaskEditor
+from napari_paintreg.widgets.member_tools import Count, tool_buttons
 from napari_paintreg.widgets.panel import Panel
 from napari_paintreg.widgets.strength_control import StrengthControl
 
 FLIP_KEY = "Y"
-_SHAPE_TOOLS = {
-    "Move": ("select", "Drag, stretch or rotate a member; Delete removes it"),
-    "Corners": ("direct", "Drag a member's corners one by one"),
-    "Add": ("add_rectangle", "Draw a new member"),
-}
-_BRUSHES = {
-    "Vertical": (Mark.VERTICAL, "Paint in vertical wood that no member covers"),
-    "Horizontal": (Mark.HORIZONTAL, "Paint in horizontal wood that no member covers"),
-    "Erase": (Mark.NONE, "Rub out part of the mask"),
-    "Protect": (Mark.PROTECTED, "Paint nails, labels and inserts, to keep them out of fitting and removal"),
-}
 _GRAIN = {
     "along the fibre": GrainMethod.FIBRE,
     "MCA and Bayes": GrainMethod.BAYES,
@@ -62,25 +52,12 @@ class CradlePanel(Panel):
         self._open: tuple[MaskEditor, RemovalViews] | None = None
         self._stale = False  # an edit came while a job ran
 
-        self.counts = [
-            QSpinBox(minimum=-1, maximum=MOST_MEMBERS // 2, value=-1, specialValueText="auto") for _ in "vh"
-        ]
-        for box, way in zip(self.counts, ("vertical", "horizontal"), strict=True):
-            box.setToolTip(f"How many {way} members there are, if detection gets it wrong")
+        self.counts = [Count(direction) for direction in Direction]
         self.inverted = controls.tick(
             "Dark members", "The members are darker than the panel, as on a positive", self._invert
         )
         self.detect_button = controls.button("Detect", "Find the members. Your edits are kept.", self._detect)
-        self.tools = {
-            **{
-                name: controls.button(name, tip, partial(self._use_shapes, mode))
-                for name, (mode, tip) in _SHAPE_TOOLS.items()
-            },
-            **{
-                name: controls.button(name, tip, partial(self._use_brush, mark))
-                for name, (mark, tip) in _BRUSHES.items()
-            },
-        }
+        self.tools = tool_buttons(self._use_shapes, self._use_brush)
         self.undo_button = controls.button("Undo", "Take back the last edit (Ctrl+Z)", self._undo)
         self.save_button = controls.button(
             "Save masks…", "Keep the members and brush strokes in a file", self._save
@@ -200,7 +177,7 @@ class CradlePanel(Panel):
         self.jobs.run(work, lambda result: done(result) if xray is self._xray else None, asked)
 
     def _detect(self) -> None:
-        vertical, horizontal = (None if box.value() < 0 else box.value() for box in self.counts)
+        vertical, horizontal = (box.given for box in self.counts)
         find = partial(
             detect_members,
             image_of(self._xray),
