@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,3 +149,13 @@ def test_pictures_that_wait_on_the_disk_give_the_same_files(sample, tmp_path, mo
         assert isinstance(removal.learnt, spilled.Spilled) == (name == "disk")
         save_removal(removal, tmp_path / name)
     assert contents(tmp_path / "memory") == contents(tmp_path / "disk")
+
+
+def test_a_full_disk_behind_the_output_is_named(tmp_path):
+    (table := tmp_path / "points.csv").write_text("x,y\n1,2\n")
+    record = Path(__file__).with_name("records") / "alignment-1.json"
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run(
+            [*COMMAND, "points", record, table], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (run.returncode, run.stderr) == (1, "paintreg: standard output: No space left on device\n")

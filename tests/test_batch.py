@@ -117,3 +117,29 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_files(collection, tmp_path
                 process.kill()
                 process.wait()
     assert verdicts(out) == verdicts(tmp_path / "here") and contents(out) == contents(tmp_path / "here")
+
+
+def test_new_tiles_are_joined_and_what_was_taken_out_stays_out(collection, files, tmp_path):
+    folder, out = tmp_path / "in/d", tmp_path / "out"
+    words, file = ["batch", str(folder), "--out", str(out)], out / "d/d.paintreg"
+    (late := folder / "irr frames/0.tif").rename(aside := tmp_path / "0.tif")
+    shutil.copy(files["uv"], folder)
+    main(words)
+    project = load_project(file)
+    save_project(replace(project, entries=(project["vis"], project["irr frames"])), file)
+    aside.rename(late)
+    assert main(words) == 0 and verdicts(out) == {("d", "irr frames"): "good"}
+    project = load_project(file)
+    assert len(project["irr frames"].mosaic.tiles) == len(list(late.parent.iterdir()))
+
+    save_project(
+        replace(project, entries=(project["vis"], replace(project["irr frames"], mm_per_px=1))), file
+    )
+    shutil.copy(late, late.with_name("again.tif"))
+    assert main(words) == 1 and "again.tif: it is new" in (out / "verdicts.csv").read_text()
+
+
+def test_another_folder_of_the_same_name_is_not_taken_for_finished(collection, tmp_path):
+    shutil.copytree(tmp_path / "in/b", tmp_path / "other/b", copy_function=shutil.copy)
+    for place, status in (("in", 0), ("other", 1), ("in", 0)):
+        assert main(["batch", str(tmp_path / place / "b"), "--out", str(tmp_path / "out")]) == status

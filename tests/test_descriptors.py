@@ -171,6 +171,8 @@ def test_evaluate_writes_a_table_and_plots(files, tmp_path, capsys):
     rows = list(csv.DictReader(next(tmp_path.glob("out/*.csv")).read_text("utf-8-sig").splitlines()))
     assert len(rows) == 2 * 3 * 2 and {row["image"] for row in rows} == {"'=1+$x^$"}
     assert all(float(row["accuracy"]) > 0.5 for row in rows if row["patch"] == "8.0")
+    assert main(["evaluate", str(files["uv"]), str(moving), "--out", str(tmp_path / "out")]) == 1
+    assert "it is the result for vis" in capsys.readouterr().err
 
 
 def test_weights_of_the_published_layout_load_without_unpickling(tmp_path, monkeypatch):

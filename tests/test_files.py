@@ -40,6 +40,11 @@ TIFFS = {
     "alpha": (RGBA, {"extrasamples": ["unassalpha"]}, RGBA),
     "saved selection": (RGBA, {"extrasamples": ["unspecified"], "photometric": "rgb"}, COLOUR),
     "palette": (BYTES, {"photometric": "palette", "colormap": PALETTE}, (PALETTE.T >> 8).astype("u1")[BYTES]),
+    "8-bit palette": (
+        BYTES,
+        {"photometric": "palette", "colormap": PALETTE >> 8},
+        (PALETTE.T >> 8).astype("u1")[BYTES],
+    ),
     "bilevel": (BYTES > 99, {"photometric": "minisblack"}, np.where(BYTES > 99, 255, 0).astype("u1")),
 }
 
@@ -221,3 +226,16 @@ def test_pyramid_levels_are_means(monkeypatch, held):
 )  # fmt: skip
 def test_modality_is_guessed_from_whole_words(name, modality):
     assert guess_modality(name) == modality
+
+
+def test_shallow_alpha_animation_and_a_missing_resolution(tmp_path):
+    shallow = np.dstack([COLOUR >> 4, np.where(BYTES > 50, 4095, 0).astype("u2")])
+    (tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(shallow, bitspersample=12))
+    assert np.array_equal(read_image(tmp_path / "a.jp2").pixels[..., 3] > 65000, BYTES > 50)
+    picture, tags = Pillow.fromarray(BYTES), Pillow.Exif()
+    picture.save(tmp_path / "a.png", save_all=True, append_images=[ImageOps.invert(picture)])
+    with pytest.raises(FileError, match="2 pictures"):
+        read_image(tmp_path / "a.png")
+    tags[274] = 1
+    picture.save(tmp_path / "a.jpg", exif=tags)
+    assert read_image(tmp_path / "a.jpg").ppi is None

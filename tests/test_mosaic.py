@@ -210,3 +210,23 @@ def test_a_transform_on_another_grid_leads_to_the_same_places(factor, shift, see
     grid, after = scaling(factor, (shift, 1 - shift)), scaling(2, (5, 6))
     moved = transform.regridded(grid, after).to_moving(project(np.linalg.inv(grid), SPOTS))
     assert np.allclose(moved, project(after, transform.to_moving(SPOTS)))
+
+
+def test_a_flat_field_is_not_joined_by_the_cameras_own_pattern(sample):
+    tiles, _ = cut(sample.panel.infrared)
+    pattern = 900 * smooth_noise((230, 230), 3, 1)
+    frames = [
+        (tile + pattern).clip(0, 65535).astype(np.uint16)
+        for tile in (np.full((230, 230), 50000), *tiles, tiles[0])
+    ]
+    assert join_tiles(frames).unplaced == [0]
+
+
+def test_the_ppi_is_that_of_the_mosaics_own_scale_and_old_records_go(sample, tmp_path):
+    first, *others = next(cut(sample.panel.infrared, 300))
+    tiles = [Image(cv2.resize(first, None, fx=1.5, fy=1.5), "large", ppi=450)]
+    tiles += [Image(tile, f"tile {number}", ppi=300) for number, tile in enumerate(others)]
+    save_mosaic(mosaic := join_tiles(tiles), tmp_path)
+    assert mosaic.image.ppi == 300 and (tmp_path / "large.json").exists()
+    files = save_mosaic(join_tiles(tiles[1:]), tmp_path)
+    assert set(tmp_path.iterdir()) == set(files)

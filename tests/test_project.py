@@ -243,3 +243,17 @@ def test_a_mosaic_keeps_its_placements_and_outlives_a_lost_tile(sample, tmp_path
     tiles[0].path.unlink()
     rest = load_project(tmp_path / "job.paintreg", locate=lambda _: None)["mosaic"].image.pixels
     assert not rest[:240].any() and np.abs(rest[400:].astype(int) - mosaic.canvas[400:]).max() <= 1
+
+
+def test_a_photoshop_layer_keeps_the_peaks_of_a_float_map(tmp_path):
+    counts = np.zeros((100, 100), np.float32)
+    counts[0, :3] = 1000, 2000, 4000
+    layered.write_layered(tmp_path / "map.psd", [Image(counts, "caf\udce9")], lambda *_: None)
+    assert np.allclose(PSDImage.open(tmp_path / "map.psd")[0].numpy()[0, :4, 0], [0.25, 0.5, 1, 0], atol=1e-3)
+
+
+def test_a_folder_takes_its_painting_again_with_another_reference(project, tmp_path):
+    run_project(project, tmp_path)
+    uv, xray = project["uv"].image, project["xray"].image
+    run_project(Project((Entry(uv), Entry(xray, alignments={"uv": align(uv, xray)})), "uv"), tmp_path)
+    assert json.loads((tmp_path / "records/xray.json").read_text())["reference"]["name"] == "uv"

@@ -86,3 +86,10 @@ def test_false_colour_moves_the_channels_and_refuses_fluorescence():
     assert (mixed("UVR").on(Grid((9, 9))).pixels[4, 4] / 257).tolist() == [20, 30, 200, 255]
     with pytest.raises(UsageError, match="Fluorescence"):
         mixed("uv")
+
+
+@pytest.mark.parametrize(("level", "dtype"), [(30, "u1"), (30 * 257, "u2")])
+def test_a_dark_photograph_is_as_dark_at_any_depth(level, dtype):
+    assert (
+        Aligned(Image(np.full((40, 40, 3), level, dtype))).seen(Grid((40, 40)))[20, 20].tolist() == [30] * 3
+    )

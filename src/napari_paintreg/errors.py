@@ -27,3 +27,8 @@ class LandmarkError(UsageError):
 
 class Cancelled(PaintregError):
     """Raised by a progress callback to stop the work that called it."""
+
+
+def legible(name: str) -> str:
+    """A file's name that is not UTF-8 holds code points which no other format or font takes."""
+    return name.encode(errors="backslashreplace").decode()

@@ -42,13 +42,12 @@ def save_alignment(
     folder: str | PathLike[str],
     *,
     mm_per_px: float | None = None,
-    image: bool = True,
     progress: Progress = silent,
 ) -> list[Path]:
     """Write `<name>.tif` on the reference's grid and `<name>.json` into `folder`; return what was written.
 
     `reference` is the image, or its entry in an earlier record. A refusal has only a record, and that never
-    takes the place of an earlier result. With `image=False` there is only the record, too.
+    takes the place of an earlier result.
     """
     moving = as_image(moving, "moving")
     reference = reference if isinstance(reference, dict) else as_image(reference, "reference")
@@ -62,7 +61,7 @@ def save_alignment(
     inputs = dict(zip(("reference", "moving"), entries, strict=True))
     content = alignment_content(alignment, mm_per_px, **inputs)
     make_way(record_path, inputs, {"hand": content["hand"]})
-    files = files if image and alignment.transform else [record_path]
+    files = files if alignment.transform else [record_path]
     with together(files) as (*pictures, record):
         for picture in pictures:
             note = (
@@ -71,6 +70,16 @@ def save_alignment(
             write_image(picture, alignment.apply(moving), description={"processing": note}, progress=progress)
         write_record(record, KIND, content)
     return files
+
+
+def replace_record(
+    path: Path, alignment: Alignment, reference: Image, moving: Image, mm_per_px: float | None
+) -> Path:
+    """The record alone, in a folder that is known to be this painting's: the reference may have changed."""
+    content = alignment_content(alignment, mm_per_px, *in_parallel(identify, (reference, moving)))
+    make_way(path, {}, {"hand": content["hand"]})
+    write_record(path, KIND, content)
+    return path
 
 
 def alignment_content(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from napari_paintreg.casebook.delivery import run_project
@@ -78,12 +79,19 @@ def _run(job: Job, progress: Progress) -> list[Row]:
     file = job.out / f"{job.out.name}{SUFFIX}" if job.source.is_dir() else job.source
     fresh = job.source.is_dir() and not file.exists()
     project = Project(name=job.out.name) if fresh else load_project(file, progress=part(progress, 0, 0.05))
-    if (
-        job.source.is_dir()
-        and (extended := extend_project(project, job.source, part(progress, 0.05, 0.4))) is not project
-    ):
-        save_project(extended, file)
-        project = load_project(file)  # as a resumed job will see it
+    if job.source.is_dir():
+        if not fresh and not {path.resolve() for path in project.originals if path} & {
+            path.resolve() for path in _listed(job)
+        }:
+            raise FileError(
+                job.out, "it holds the outputs of another folder of this name. Choose another --out."
+            )
+        extended = extend_project(
+            project, job.source, set() if fresh else _seen(job), part(progress, 0.05, 0.4)
+        )
+        if extended is not project:
+            save_project(extended, file)
+            project = load_project(file)  # as a resumed job will see it
     inputs = _stamps(job, [file, *project.originals, *_listed(job)])
     files = run_project(project, job.out, progress=part(progress, 0.4, 1))
     rows = _rows(job.out.name, project)
@@ -111,12 +119,22 @@ def _stamps(job: Job, paths: Iterable[Path | None]) -> dict[str, list[int]]:
     return {name(path): list(stamp_of(path)) for path in paths if path}
 
 
+def _inputs(job: Job, record: Record) -> set[Path]:
+    return {Path(os.path.normpath(job.source / name)) for name in record["inputs"]}
+
+
+def _seen(job: Job) -> set[Path]:
+    """The files that the last run knew. Those that its project now lacks, the user has taken out."""
+    with suppress(FileError):
+        return read_record(job.out / FINISHED, KIND, partial(_inputs, job))
+    return set()
+
+
 def _finished(job: Job) -> list[Row] | None:
     """The rows of the last run, if its inputs and outputs are still as they were."""
 
     def parse(record: Record) -> list[Row] | None:
-        earlier = [Path(os.path.normpath(job.source / name)) for name in record["inputs"]]
-        same = _stamps(job, [*earlier, *_listed(job)]) == record["inputs"]
+        same = _stamps(job, [*_inputs(job, record), *_listed(job)]) == record["inputs"]
         whole = all((job.out / name).stat().st_size == size for name, size in record["outputs"].items())
         return [tuple(row) for row in record["rows"]] if same and whole else None
 

@@ -7,7 +7,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from napari_paintreg.casebook.alignments import alignment_files, save_alignment
+from napari_paintreg.casebook.alignments import alignment_files, replace_record
 from napari_paintreg.casebook.cradles import held_result, removal_files, save_removal
 from napari_paintreg.casebook.craquelure import crack_files, save_cracks
 from napari_paintreg.casebook.layered import layered_suffix, write_layered
@@ -150,8 +150,7 @@ def _hand_off(project: Project, aligned: list[Aligned], folder: Path, made: _Mad
         add(folder, "report", ".html", write_report, project, made.removals, made.cracks)
     check_outputs(outputs, project.originals)
     for entry, result in project.aligned:
-        made.files += save_alignment(
-            result, aligned[0].image, entry.image, folder / "records", mm_per_px=mm_per_px, image=False
-        )
+        record = alignment_files(folder / "records", entry.image.name)[1]
+        made.files.append(replace_record(record, result, aligned[0].image, entry.image, mm_per_px))
     made.files += [path for _, paths in outputs for path in paths]
     return steps

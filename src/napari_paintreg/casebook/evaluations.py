@@ -1,5 +1,7 @@
 """Save the descriptor experiment as a table, and as the plots of the paper's figures 4, 6 and 7."""
 
+import csv
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +12,9 @@ from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatte
 from napari_paintreg.casebook.outputs import check_outputs, output_files
 from napari_paintreg.casebook.tables import write_table
 from napari_paintreg.descriptors.interface import Kind
+from napari_paintreg.errors import FileError, legible
 from napari_paintreg.images.atomic import atomic_file, together
+from napari_paintreg.images.image import Image
 from napari_paintreg.images.writer import SOFTWARE
 from napari_paintreg.registration.evaluation import Evaluation
 
@@ -30,20 +34,24 @@ _ASIDES = {Kind.SUPERPOINT: " (sees 8 patches across)"}
 _COLOURS = dict(zip(Kind, ("#7b3294", "#2c7bb6", "#e66101", "#1a9641"), strict=True))
 
 
-def evaluation_files(folder: Path, name: str) -> list[Path]:
-    """The table, then figures 4, 6 and 7."""
-    return output_files(
+def evaluation_files(folder: Path, reference: Image, others: Sequence[Image]) -> list[Path]:
+    """The table, then figures 4, 6 and 7. Raises if they would replace anything but a result for these images."""
+    name = "+".join(image.name for image in others)
+    files = output_files(
         folder, name, ".accuracy.csv", ".accuracy.png", ".accuracy-cracks.png", ".cracked-area.png"
     )
+    check_outputs([("the experiment", files)], [image.path for image in (reference, *others)])
+    earlier = files[0].read_text("utf-8-sig", "replace").splitlines() if files[0].exists() else []
+    for row in csv.reader(earlier[1:2]):
+        if row and row[0].lstrip("'") != legible(reference.name).lstrip("'"):
+            raise FileError(files[0], f"it is the result for {row[0]}, so it stays. Choose another folder.")
+    return files
 
 
 def save_evaluation(evaluation: Evaluation, folder: str | PathLike[str]) -> list[Path]:
     """Write files named after the images compared; the last two only if crack masks were tried."""
-    files = evaluation_files(Path(folder), "+".join(image.name for image in evaluation.others))
+    files = evaluation_files(Path(folder), evaluation.reference, evaluation.others)
     files = files if evaluation.cracked else files[:2]
-    check_outputs(
-        [("the experiment", files)], [image.path for image in (evaluation.reference, *evaluation.others)]
-    )
     rows = [
         (
             evaluation.reference.name,
@@ -72,7 +80,7 @@ def save_evaluation(evaluation: Evaluation, folder: str | PathLike[str]) -> list
 def _accuracy(evaluation: Evaluation, on_cracks: bool) -> Figure:
     figure = Figure((1.2 + 4 * len(evaluation.others), 3.8), layout="constrained")
     figure.suptitle(
-        f"{'Crack masks' if on_cracks else 'Originals'}, against {evaluation.reference.name}",
+        f"{'Crack masks' if on_cracks else 'Originals'}, against {legible(evaluation.reference.name)}",
         parse_math=False,
     )
     all_axes = figure.subplots(1, len(evaluation.others), sharey=True, squeeze=False)[0]
@@ -92,7 +100,7 @@ def _accuracy(evaluation: Evaluation, on_cracks: bool) -> Figure:
                 )
                 axes.fill_between(sizes, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
         axes.set(xscale="log", ylim=(0, 1.02), xlabel=f"patch size ({evaluation.unit})")
-        axes.set_title(image.name, parse_math=False)
+        axes.set_title(legible(image.name), parse_math=False)
         axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.3)
@@ -107,7 +115,7 @@ def _cracked(evaluation: Evaluation) -> Figure:
     figure = Figure((2 + 1.3 * len(evaluation.cracked), 3.8), layout="constrained")
     axes, places = figure.subplots(), range(len(evaluation.cracked))
     axes.bar_label(axes.bar(places, list(evaluation.cracked.values()), color="#2c7bb6"), fmt="{:.1%}")
-    axes.set_xticks(places, list(evaluation.cracked), parse_math=False)
+    axes.set_xticks(places, list(map(legible, evaluation.cracked)), parse_math=False)
     axes.set_ylabel("cracked area")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure

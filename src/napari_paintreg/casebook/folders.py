@@ -43,14 +43,20 @@ def sources_in(folder: Path) -> dict[str, list[Path]]:
     return dict(found)
 
 
-def extend_project(project: Project, folder: Path, progress: Progress) -> Project:
-    """Add the folder's images that the project lacks: join tiles, align all to the photograph, find cradles."""
+def extend_project(project: Project, folder: Path, seen: set[Path], progress: Progress) -> Project:
+    """Add the folder's new files: join tiles, align all to the photograph, find cradles. Those `seen` are not new."""
     sources = sources_in(folder)
     reference = project.reference or _reference(folder, list(sources))
-    known = {entry.image.name for entry in project.entries}
-    held = {path.resolve() for path in project.originals if path}
-    new = [name for name, paths in sources.items() if name not in known and paths[0].resolve() not in held]
     entries = {entry.image.name: entry for entry in project.entries}
+    held, new = {path.resolve() for path in (*project.originals, *seen) if path}, []
+    for name, paths in sources.items():
+        added = [path for path in paths if path.resolve() not in held]
+        if added and name in entries and not _may_redo(project, entries[name]):
+            raise FileError(
+                added[0],
+                f"it is new, but {name} has been worked on. Add it in the project, or delete that to start afresh.",
+            )
+        new += [name] * bool(added)
 
     def add(name: str, share: Progress) -> None:
         base = None if name == reference else entries[reference].image
@@ -58,6 +64,21 @@ def extend_project(project: Project, folder: Path, progress: Progress) -> Projec
 
     in_steps([partial(add, name) for name in sorted(new, key=lambda name: name != reference)], progress)
     return replace(project, entries=tuple(entries.values()), reference=reference) if new else project
+
+
+def _may_redo(project: Project, entry: Entry) -> bool:
+    """Whether it is a mosaic on whose pixels no hand work, and no other image, depends."""
+    name = entry.image.name
+    return entry.mosaic is not None and not (
+        entry.mosaic.placements
+        or len(entry.masks)
+        or entry.cracks
+        or entry.mm_per_px
+        or (entry.cradle and entry.cradle.cradle.by_hand)
+        or any(result.hand for result in entry.alignments.values())
+        or any(name in spot for spot in project.landmarks)
+        or any(name in other.alignments for other in project.entries)
+    )
 
 
 def _reference(folder: Path, names: Sequence[str]) -> str:

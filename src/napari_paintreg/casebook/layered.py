@@ -5,7 +5,7 @@ import tempfile
 import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from psd_tools.constants import ColorMode, Compression, Resource, Tag
 from psd_tools.psd import PSD, header, image_data, image_resources, layer_and_mask, tagged_blocks
 
-from napari_paintreg.errors import UsageError
+from napari_paintreg.errors import UsageError, legible
 from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.channels import (
     as_type,
@@ -21,12 +21,11 @@ from napari_paintreg.images.channels import (
     holds_data,
     is_colour,
     opaque,
-    shown_range,
     without_alpha,
 )
 from napari_paintreg.images.colour import SRGB, in_colours_of
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import Window, tiles
+from napari_paintreg.images.pixels import Pixels, Window, tiles
 from napari_paintreg.images.writer import SOFTWARE, TILE
 from napari_paintreg.progress import MOST_THREADS, Progress, in_parallel, part
 
@@ -87,7 +86,7 @@ def write_layered(path: Path, images: Sequence[Image], progress: Progress) -> No
             ids = [layer_and_mask.ChannelInfo(id=channel) for channel in (-1, 0, 1, 2)]
             record = layer_and_mask.LayerRecord(0, 0, height, width, ids, name=name)
             record.flags.visible = not number
-            record.tagged_blocks.set_data(Tag.UNICODE_LAYER_NAME, image.name)
+            record.tagged_blocks.set_data(Tag.UNICODE_LAYER_NAME, legible(image.name))
             info.layer_records.append(record)
             packed = [
                 layer_and_mask.ChannelData(Compression.ZIP_WITH_PREDICTION, channel) for channel in channels
@@ -111,9 +110,7 @@ def _pack(
     """Fill `channels` with alpha and colour, as differences along each row, deflated."""
     pixels, (height, width) = image.pixels, image.shape
     low, high = (
-        (0, opaque(pixels.dtype))
-        if pixels.dtype in (np.uint8, np.uint16)
-        else shown_range(pixels[:: height // 300 + 1, ::8])
+        (0, opaque(pixels.dtype)) if pixels.dtype in (np.uint8, np.uint16) else _extremes(pixels, progress)
     )
 
     def planes(window: Window) -> np.ndarray:
@@ -147,6 +144,18 @@ def _pack(
                 merged.file.write(band[min(1 + number, len(band) - 1)].astype(">u2", "C").data)
     for channel in channels:
         channel.file.write(_ZLIB_END + channel.checksum.to_bytes(4))
+
+
+def _extremes(pixels: Pixels, progress: Progress) -> tuple[float, float]:
+    """Black and white for what Photoshop's 16 bits cannot hold as it is. No peak is clipped."""
+
+    def ends(window: Window) -> list[float]:
+        values = without_alpha(block := pixels[window])[holds_data(block)]
+        return [float(values.min()), float(values.max())] if values.size else []
+
+    pieces = in_parallel(ends, tiles(pixels.shape, TILE), part(progress, 0, 0), "Measuring")
+    found = [*chain.from_iterable(pieces), *(0, 1) * is_colour(pixels)] or [0]
+    return min(found), max(found) if max(found) > min(found) else min(found) + 1
 
 
 def _resources(profile: bytes, ppi: float | None) -> Any:

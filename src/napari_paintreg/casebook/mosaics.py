@@ -1,6 +1,7 @@
 """Save a mosaic: its picture, the map of its sources, and a record for itself and for each tile."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -79,7 +80,15 @@ def save_mosaic(mosaic: Mosaic, folder: str | PathLike[str], *, progress: Progre
         for path, entry, alignment in zip(records, entries, mosaic.alignments, strict=True):
             write_record(path, alignments.KIND, alignments.alignment_content(alignment, None, base, entry))
         write_record(record, KIND, content)
+    for path in set(files[0].parent.glob("*.json")) - set(files):
+        with suppress(FileError, OSError):
+            if read_record(path, alignments.KIND, _leads_to_mosaic):
+                path.unlink()  # of a tile that is no longer in it: its points would land in the wrong place
     return files
+
+
+def _leads_to_mosaic(record: Record) -> bool:
+    return bool(record["settings"]["method"] == KIND and record["reference"]["name"] == f"{NAME}.tif")
 
 
 def _refuse_other_tiles(path: Path, entries: Sequence[Record]) -> None:

@@ -32,7 +32,7 @@ def output_files(folder: Path, name: str, *endings: str) -> list[Path]:
 
 def check_outputs(outputs: Sequence[tuple[str, Sequence[Path]]], inputs: Iterable[Path | None]) -> None:
     """Raise `UsageError` if two (source, files) share a name, or a file would replace anything but a result."""
-    originals = [path for path in inputs if path]
+    originals = {_identity(path) for path in inputs if path and path.exists()}
     taken: dict[str, str] = {}
     for source, paths in outputs:
         for path in paths:
@@ -50,10 +50,16 @@ def check_outputs(outputs: Sequence[tuple[str, Sequence[Path]]], inputs: Iterabl
                 raise FileError(path, error) from error
 
 
-def _check_replaceable(path: Path, originals: Sequence[Path]) -> None:
+def _identity(path: Path) -> tuple[int, int]:
+    """What `samefile` compares."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _check_replaceable(path: Path, originals: set[tuple[int, int]]) -> None:
     if not path.exists():
         return
-    if any(original.exists() and path.samefile(original) for original in originals):
+    if _identity(path) in originals:
         raise UsageError(f"{path} is an input, and the result would replace it. Choose another folder.")
     if not _is_result(path):
         raise UsageError(f"{path} exists and is not an earlier result, so it stays. Choose another folder.")
@@ -81,11 +87,13 @@ def make_way(path: Path, inputs: Mapping[str, Record], hand_work: Record) -> Non
 
     def loses_hand_work(earlier: Record) -> bool:
         for role, entry in inputs.items():
-            name = earlier.get(role, {"name": "another job"})["name"]
-            if name.removesuffix(".tif") != entry["name"].removesuffix(
-                ".tif"
-            ):  # a project may have given it a file
-                raise FileError(path, f"it is the result for {name}, so it stays. Choose another folder.")
+            old = earlier.get(role, {"name": "another job", "sha256": None})
+            renamed = entry["sha256"] and entry["sha256"] == old["sha256"]
+            # A project may have given the image a file.
+            if not renamed and old["name"].removesuffix(".tif") != entry["name"].removesuffix(".tif"):
+                raise FileError(
+                    path, f"it is the result for {old['name']}, so it stays. Choose another folder."
+                )
         hashes = [(earlier[role]["sha256"], entry["sha256"]) for role, entry in inputs.items()]
         if len(hashes) > 1 and all(old and new and old != new for old, new in hashes):
             raise FileError(

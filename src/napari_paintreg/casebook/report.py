@@ -22,6 +22,7 @@ from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.channels import is_colour
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.writer import SOFTWARE
+from napari_paintreg.mosaic import assembly
 from napari_paintreg.progress import Progress, in_parallel
 from napari_paintreg.registration.result import ERROR_COLOURS, UNMEASURED_COLOUR, Alignment
 from napari_paintreg.viewing.comparison import Mode, View, figure
@@ -29,6 +30,7 @@ from napari_paintreg.viewing.plates import Aligned, Grid, Look
 
 SIDE = 900  # px of a picture
 PATCH, PATCHES = 110, 6  # px, and how many: from the best match to the worst
+_AGAIN = "The mosaic was resampled a second time to lie on the reference's grid."
 Section = dict[str, Any]
 
 
@@ -142,7 +144,11 @@ def _alignment(project: Project, entry: Entry) -> Section:
         ),
     }
     section = _section(
-        title, result.describe(scale), _how_aligned(result, *names, scale), pictures, result.verdict
+        title,
+        result.describe(scale),
+        _how_aligned(result, *names, scale, bool(entry.mosaic)),
+        pictures,
+        result.verdict,
     )
     found = result.witnesses
     order = np.argsort(found.errors)
@@ -160,7 +166,9 @@ def _alignment(project: Project, entry: Entry) -> Section:
     return section
 
 
-def _how_aligned(result: Alignment, reference: str, moving: str, mm_per_px: float | None) -> str:
+def _how_aligned(
+    result: Alignment, reference: str, moving: str, mm_per_px: float | None, joined: bool
+) -> str:
     model = (
         "a homography with a smooth local correction"
         if result.accepted.field
@@ -178,8 +186,10 @@ def _how_aligned(result: Alignment, reference: str, moving: str, mm_per_px: floa
     if result.error_px is not None:
         millimetres = f" ({result.error_px * mm_per_px:.2g} mm)" if mm_per_px else ""
         error = f"Points held out of the fit were missed by {result.error_px:.2f} px{millimetres} on average."
-    rest = f"fitted to {source}, and resampled once. {error}"
-    return f"The image “{moving}” was aligned to “{reference}” by {model}, " + rest
+    if result.method == assembly.METHOD:
+        return f"The tiles of “{moving}” were anchored to “{reference}” by {source}. {_AGAIN} {error}"
+    resampling = f". {_AGAIN}" if joined else ", and resampled once."
+    return f"The image “{moving}” was aligned to “{reference}” by {model}, fitted to {source}{resampling} {error}"
 
 
 def _error_map(base: Aligned, result: Alignment, grid: Grid) -> np.ndarray:

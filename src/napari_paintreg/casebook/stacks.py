@@ -47,7 +47,9 @@ def on_grid(plate: Plate, grid: Grid, ppi: float | None) -> Image:
 
 
 def write_layer(path: Path, plate: Plate, grid: Grid, ppi: float | None, progress: Progress) -> None:
-    note = f"{plate.name}, resampled at most once: {grid.pixel:.6g} reference px a pixel, from {grid.origin}."
+    note = (
+        f"{plate.name}, laid on the reference's grid: {grid.pixel:.6g} of its px a pixel, from {grid.origin}."
+    )
     write_image(
         path,
         on_grid(plate, grid, ppi),

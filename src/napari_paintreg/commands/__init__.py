@@ -1,5 +1,6 @@
 """What the subcommands do: read files, call the engine, and report."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +23,11 @@ class Status(IntEnum):
 def say(text: str) -> None:
     """Print, even a file name that the terminal's encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except OSError as error:  # a full disk, or a closed pipe
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
+        raise FileError("standard output", error) from error
 
 
 def complain(error: PaintregError) -> Status:

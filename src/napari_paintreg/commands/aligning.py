@@ -1,11 +1,8 @@
 """`paintreg align`, `apply` and `points`."""
 
-import sys
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import numpy as np
 
 from napari_paintreg.casebook.alignments import (
     alignment_files,
@@ -15,7 +12,7 @@ from napari_paintreg.casebook.alignments import (
 )
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.tables import read_landmarks, read_points
-from napari_paintreg.commands import Status, for_each, mm_per_px
+from napari_paintreg.commands import Status, for_each, mm_per_px, say
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import FileError, LandmarkError, UsageError
 from napari_paintreg.images.reader import read_image
@@ -89,7 +86,7 @@ def apply(options: Namespace) -> Status:
 def points(options: Namespace) -> Status:
     transform = _accepted(options.record).accepted
     carry = transform.to_moving if options.inverse else transform.to_reference
-    np.savetxt(sys.stdout, carry(read_points(options.points)), "%.4f", ",", header="x,y", comments="")
+    say("\n".join(["x,y", *(f"{x:.4f},{y:.4f}" for x, y in carry(read_points(options.points)).tolist())]))
     return Status.DONE
 
 

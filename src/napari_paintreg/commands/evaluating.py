@@ -4,7 +4,6 @@ from argparse import Namespace
 
 from napari_paintreg.casebook.alignments import load_alignment
 from napari_paintreg.casebook.evaluations import evaluation_files, save_evaluation
-from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.commands import Status, mm_per_px, progress_bar, say
 from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.images.reader import read_image
@@ -15,11 +14,10 @@ from napari_paintreg.registration.alignment import align
 def evaluate(options: Namespace) -> Status:
     if options.record and len(options.record) != len(options.moving):
         raise UsageError("Give one --record for each MOVING image, in the same order.")
-    files = evaluation_files(options.out, "+".join(path.stem for path in options.moving))
-    check_outputs([("the experiment", files)], [options.reference, *options.moving])
-    reference, aligned = read_image(options.reference), []
+    reference, others, aligned = read_image(options.reference), [*map(read_image, options.moving)], []
+    evaluation_files(options.out, reference, others)  # refused now, and not after minutes
     scale = mm_per_px(options, reference.shape[1])
-    for index, moving in enumerate(map(read_image, options.moving)):
+    for index, moving in enumerate(others):
         with progress_bar(moving.name) as progress:
             result = (
                 load_alignment(options.record[index])

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from napari_paintreg.images.pixels import Pixels
 
 OPENCV_TYPES = (np.uint8, np.uint16, np.float32)  # those that every OpenCV routine we use accepts
+SENSOR_BITS = 12  # 16-bit colour that fits in so few is a camera's unscaled output, and not a black picture
 CLIPPED_PERCENT = 0.1  # of the pixels at either end of the display range: dust and hot pixels
 
 
@@ -87,11 +88,14 @@ def display_range(block: np.ndarray) -> tuple[float, float]:
 
 
 def shown_range(block: np.ndarray) -> tuple[float, float]:
-    """Black and white on the screen. Stretching would change colours, so they get the whole depth in use."""
+    """Black and white on the screen. Stretching would change colours, so they get their type's whole range."""
     low, high = display_range(block)
     if not is_colour(block):
         return low, high
-    return 0, max(high, 1) if block.dtype.kind == "f" else 2 ** max(8, int(high).bit_length()) - 1
+    if block.dtype.kind == "f":
+        return 0, max(high, 1)
+    bits = max(8, int(without_alpha(block).max()).bit_length())
+    return 0, 2 ** (bits if bits <= SENSOR_BITS else max(bits, 16)) - 1
 
 
 def stretched(block: np.ndarray, limits: tuple[float, float] | None = None, gamma: float = 1) -> np.ndarray:

@@ -11,6 +11,7 @@ from PIL import ExifTags, ImageFile, Jpeg2KImagePlugin, JpegImagePlugin, PngImag
 from PIL.Image import Image as PillowImage
 
 from napari_paintreg.errors import FileError
+from napari_paintreg.images.channels import has_alpha, opaque
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.limits import check_size
 from napari_paintreg.images.pixels import load, oriented
@@ -35,7 +36,10 @@ def read_png(path: Path) -> Image:
 def read_jpeg2000(path: Path) -> Image:
     def decode(data: bytes, header: ImageFile.ImageFile) -> np.ndarray:
         header.info.setdefault("icc_profile", _jp2_profile(memoryview(data)))
-        return np.asarray(imagecodecs.jpeg2k_decode(data, numthreads=4))
+        pixels = np.asarray(imagecodecs.jpeg2k_decode(data, numthreads=4))
+        if has_alpha(pixels) and 0 < (most := int(pixels[..., -1].max())) < opaque(pixels.dtype):
+            pixels[..., -1] *= int(opaque(pixels.dtype)) // most  # its depth may be less than its type's
+        return pixels
 
     return _read(path, Jpeg2KImagePlugin.Jpeg2KImageFile, decode)
 
@@ -47,10 +51,17 @@ def _read(
         check_size(path, header.height, header.width)
         if header.mode == "CMYK":
             raise FileError(path, "its colours are stored as CMYK; convert it to RGB or greyscale")
+        if (count := getattr(header, "n_frames", 1)) > 1:
+            raise FileError(path, f"it holds {count} pictures; save the one you need as a file of its own")
         # The base class's method: that of PNG would decode all the pixels a second time.
-        orientation = PillowImage.getexif(header).get(ExifTags.Base.Orientation, 1)
+        tags = PillowImage.getexif(header)
+        orientation = tags.get(ExifTags.Base.Orientation, 1)
         pixels = decode(path.read_bytes(), header)
     ppi = float(header.info.get("dpi", (0,))[0])
+    if kind is JpegImagePlugin.JpegImageFile and not (
+        header.info.get("jfif_unit") or ExifTags.Base.XResolution in tags
+    ):
+        ppi = 0  # not Pillow's stand-in of 72
     if kind is PngImagePlugin.PngImageFile and abs(ppi - round(ppi)) < 0.0254 / 2:
         ppi = round(ppi)  # PNG counts whole pixels per metre, so 300 comes back as 299.9994
     return Image(

@@ -70,7 +70,9 @@ def _pixels(path: Path, page: tifffile.TiffPage, at_once: bool) -> Pixels:
     def interpret(samples: np.ndarray) -> np.ndarray:
         block = samples if every_sample else samples[..., channels]
         if palette is not None and photometric == PHOTOMETRIC.PALETTE:
-            return np.asarray((palette.T >> 8).astype(np.uint8)[block[..., 0].astype(np.uint16)])
+            return np.asarray(
+                (palette.T >> 8 * int(palette.max() > 255)).astype(np.uint8)[block[..., 0].astype(np.uint16)]
+            )
         if photometric == PHOTOMETRIC.MINISWHITE:
             white = {"u": 2**bits - 1, "i": -1, "b": 1, "f": 1}[block.dtype.kind]
             block = np.dstack([white - block[..., 0], block[..., 1:]]).astype(block.dtype)

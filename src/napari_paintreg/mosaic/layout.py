@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -18,6 +19,7 @@ SEARCH_SIDES = (448, 1000)  # px of the thumbnails; the second only for tiles th
 DRIFT = 0.15  # of a tile's side: a loop of joins that misses by more holds a wrong one
 STACKED = 0.4  # of a tile's side between two middles: such tiles must match, or one is misplaced
 SAME_FRAME = 0.02  # of a tile's side: a join that moves less may rest on the camera's own dust and noise
+SAME_PICTURE = 0.9  # correlation that such a join therefore needs
 STRAY_PX = 4.0  # of its level: a join that the others leave further open than this is wrong
 MOST_STRAYS = 30  # for which the gaps are searched; more than this belong to something else
 SEARCHED_AGAIN = 60  # tiles at most, beside the strays: those with the fewest neighbours
@@ -39,7 +41,7 @@ def lay_out(
     joins: list[Join] = []
 
     def grown(more: list[Join]) -> list[Group]:
-        joins.extend(more)
+        joins.extend(join for join in more if not _in_place(tiles, join) or _alike(tiles, join))
         return _grow(tiles, [*by_hand, *sorted(joins, key=lambda join: _sureness(tiles, join), reverse=True)])
 
     def strays() -> list[int]:
@@ -89,16 +91,28 @@ def _by_texture(
 ) -> list[Join]:
     poses = upright(adjust(group.poses, group.joins, shapes := [tile.shape for tile in tiles]), shapes)
     vacancies, joins = Vacancies(tiles, poses), []
-    found = in_parallel(lambda number: vacancies.find(tiles[number]), strays, progress, "Filling gaps")
+    found = in_parallel(
+        lambda number: vacancies.find(tiles[number], progress), strays, progress, "Filling gaps"
+    )
     for number, pose in zip(strays, found, strict=True):
         for pair in overlapping(tiles, poses | {number: pose}, number) if pose is not None else ():
             joins.append(measure_join(tiles, *pair, fine=True, least=0) or assume_join(tiles, *pair))
     return joins
 
 
-def _sureness(tiles: Sequence[Subject], join: Join) -> float:
+def _in_place(tiles: Sequence[Subject], join: Join) -> bool:
     moved = np.linalg.norm(join.matches.reference - join.matches.moving, axis=1).mean()
-    return 0 if moved < SAME_FRAME * tiles[join.first].side else join.share * len(join.matches)
+    return bool(moved < SAME_FRAME * tiles[join.first].side)
+
+
+def _alike(tiles: Sequence[Subject], join: Join) -> bool:
+    """Whether two frames show the same picture, at a scale too coarse for dust and noise."""
+    first, second = (cv2.resize(tiles[end].thumbnail(tiles[end].side / 24)[0], (24, 24)) for end in join.pair)
+    return bool(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED).item() > SAME_PICTURE)
+
+
+def _sureness(tiles: Sequence[Subject], join: Join) -> float:
+    return 0 if _in_place(tiles, join) else join.share * len(join.matches)
 
 
 def _measured(

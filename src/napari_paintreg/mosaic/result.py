@@ -57,7 +57,9 @@ class Mosaic:
     def image(self) -> Image:
         """An ordinary image, computed when it is read."""
         first = self.tiles[min(self.transforms)]
-        return Image(self.canvas, NAME, first.modality, first.ppi, first.profile)
+        scales = {tile: one.scale(self.outline(tile).mean(axis=0)) for tile, one in self.transforms.items()}
+        unscaled = self.tiles[min(scales, key=lambda tile: abs(np.log(scales[tile])))]
+        return Image(self.canvas, NAME, first.modality, unscaled.ppi, first.profile)
 
     @property
     def sources(self) -> Computed:

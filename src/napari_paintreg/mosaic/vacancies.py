@@ -1,6 +1,8 @@
 """Place a tile that has no features: correlate its faint texture with the rim of every gap in the mosaic."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import cv2
 import numpy as np
@@ -8,9 +10,12 @@ import numpy as np
 from napari_paintreg.geometry.transform import outline, project, scaling
 from napari_paintreg.geometry.warp import turned_whole
 from napari_paintreg.mosaic.adjustment import Poses
+from napari_paintreg.progress import Progress
 from napari_paintreg.registration.subject import Subject
 
 SIDE = 320  # px of a tile
+SHARED_PIXELS = 6e6  # of the scene, up to which several tiles are sought at once: each takes 24 bytes a pixel
+MOST_PIXELS = 36e6  # of the scene; a larger mosaic is searched more coarsely
 LOUD = 2.5  # times a tile's usual contrast: such marks were the features' chance, and may repeat
 OVERLAP = 0.04, 0.7  # of the tile must lie on the mosaic
 CERTAIN = 7.0  # standard deviations; chance gives up to about 5.5
@@ -34,9 +39,11 @@ class Vacancies:
 
     def __init__(self, tiles: Sequence[Subject], poses: Poses) -> None:
         side = float(np.median([tiles[number].side for number in poses]))
-        self._pixel = pixel = max(1.0, side / SIDE)
         rims = {number: project(pose, outline(tiles[number].shape)) for number, pose in poses.items()}
         corners = np.concatenate(list(rims.values()))
+        area = float((np.ptp(corners, axis=0) + 3 * side).prod())
+        self._pixel = pixel = max(1.0, side / SIDE, (area / MOST_PIXELS) ** 0.5)
+        self._turn = threading.Lock() if area / pixel**2 > SHARED_PIXELS else nullcontext()
         self._to_mosaic = scaling(pixel, corners.min(axis=0) - 1.5 * side)
         back = np.linalg.inv(self._to_mosaic)
         size = [cv2.getOptimalDFTSize(int((length + 3 * side) / pixel)) for length in np.ptp(corners, axis=0)]
@@ -51,13 +58,17 @@ class Vacancies:
             cv2.fillConvexPoly(self._covered, rim, 1)
         self._spectrum = cv2.dft(scene)
 
-    def find(self, tile: Subject) -> np.ndarray | None:
+    def find(self, tile: Subject, progress: Progress) -> np.ndarray | None:
         """The tile's pose, if one place plainly suits it better than all others."""
         texture = _texture(tile, self._pixel)
+
+        def tried(turn: tuple[float, bool]) -> tuple[float, float, np.ndarray]:
+            with self._turn:
+                progress(0, "Filling gaps")
+                return self._best(texture, *turn)
+
         for turns in TURNS:
-            score, rival, pose = max(
-                (self._best(texture, *turn) for turn in turns), key=lambda found: found[0]
-            )
+            score, rival, pose = max(map(tried, turns), key=lambda found: found[0])
             if score > max(CERTAIN, STANDS_OUT * rival):
                 return pose
         return None

@@ -204,9 +204,12 @@ class MatchesPanel(Panel):
         aligned = [(image_of(self.layer), self._work.results[self.layer])]
 
         def experiment(progress: Progress) -> tuple[str, list[Path]]:
-            from napari_paintreg.casebook.evaluations import save_evaluation
+            from napari_paintreg.casebook.evaluations import evaluation_files, save_evaluation
             from napari_paintreg.registration.evaluation import evaluate
 
+            evaluation_files(
+                folder or Path(), reference, [aligned[0][0]]
+            )  # refused now, and not after minutes
             found = evaluate(reference, aligned, mm_per_px=mm_per_px, progress=part(progress, 0, 0.98))
             return found.describe(), save_evaluation(found, folder or Path())
 
