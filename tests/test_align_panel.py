@@ -203,3 +203,29 @@ def test_deleting_a_pair_keeps_a_spot_that_another_layer_uses():
         [],
         None,
     )
+
+
+def test_the_second_view_is_redrawn_and_work_is_not_deleted_unasked(window, sample, monkeypatch):
+    viewer, panels = window([sample.visible, sample.infrared.image, sample.ultraviolet.image])
+    panel, colourful = panels["Align"], []
+    for name in ("sample IRR", "sample UV"):
+        panel.choices.select(viewer.layers[name])
+        press(panel.pick_button)
+        finish(panel.jobs)
+        settle(300)
+        canvas = panel.picker.second_view.canvas
+        middle = canvas.mapTo(canvas.window(), canvas.rect().center())
+        on_screen = canvas.screen().grabWindow(canvas.window().winId()).toImage()  # this draws nothing anew
+        colourful.append(on_screen.pixelColor(middle).saturation() > 10)
+        press(panel.pick_button)
+        settle(100)
+    assert colourful == [False, True]
+
+    press(panel.align_button)
+    finish(panel.jobs)
+    for answer in (None, "Delete"):
+        assert len(panel.work.results) == 2
+        monkeypatch.setattr(controls, "ask_which", lambda *_, answer=answer: answer)
+        viewer.layers.selection.active = viewer.layers["sample VIS"]
+        viewer.layers.remove_selected()
+    assert "sample VIS" not in viewer.layers

@@ -30,6 +30,7 @@ def collection(files, sample, tmp_path):
     (tmp_path / "in/a/._vis.tif").write_bytes(b"left by macOS")
     for number, tile in enumerate(next(cut(sample.panel.infrared, 300))):
         write_image(tmp_path / f"in/d/irr frames/{number}.tif", tile)
+    (tmp_path / "in/readme.txt").write_text("no project")
     return ["batch", *map(str, sorted((tmp_path / "in").iterdir())), "--out"]
 
 

@@ -257,3 +257,10 @@ def test_a_folder_takes_its_painting_again_with_another_reference(project, tmp_p
     uv, xray = project["uv"].image, project["xray"].image
     run_project(Project((Entry(uv), Entry(xray, alignments={"uv": align(uv, xray)})), "uv"), tmp_path)
     assert json.loads((tmp_path / "records/xray.json").read_text())["reference"]["name"] == "uv"
+
+
+def test_a_wrong_word_is_refused():
+    assert HandOff(["tiff"], "finest layer").resolution is Resolution.FINEST
+    for words in ((["TIFF"],), (["tiff"], "finest")):
+        with pytest.raises(UsageError, match="is none of"):
+            HandOff(*words)

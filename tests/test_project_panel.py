@@ -220,6 +220,7 @@ def test_hand_work_outlasts_tidying_up(window, sample, tmp_path, monkeypatch):
     work(panel, panel.save_button, panel.save_button)
     saved = (tmp_path / "2.paintreg").read_bytes()
     viewer.layers.select_all()
+    monkeypatch.setattr(controls, "ask_which", lambda *_: "Delete")
     viewer.layers.remove_selected()
     assert not viewer.layers
     viewer.add_image(np.eye(80))

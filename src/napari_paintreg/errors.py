@@ -1,6 +1,8 @@
 """The errors that a user can act on. Each message names the file or the cause, and what to try."""
 
+from enum import StrEnum
 from pathlib import Path
+from typing import NoReturn
 
 
 class PaintregError(Exception):
@@ -23,6 +25,18 @@ class UsageError(PaintregError):
 
 class LandmarkError(UsageError):
     """The landmarks do not determine a transform."""
+
+
+class ChoiceError(UsageError, ValueError):
+    """A word is not among those allowed."""
+
+
+class Choice(StrEnum):
+    """One of a few words."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> NoReturn:
+        raise ChoiceError(f"{value!r} is none of: {', '.join(cls)}.")
 
 
 class Cancelled(PaintregError):

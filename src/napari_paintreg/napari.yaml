@@ -54,15 +54,22 @@ contributions:
   widgets:
     - command: napari-paintreg.align
       display_name: Align
+      tabify: true
     - command: napari-paintreg.matches
       display_name: Matches
+      tabify: true
     - command: napari-paintreg.cracks
       display_name: Cracks
+      tabify: true
     - command: napari-paintreg.mosaic
       display_name: Mosaic
+      tabify: true
     - command: napari-paintreg.cradle
       display_name: Cradle
+      tabify: true
     - command: napari-paintreg.compare
       display_name: Compare
+      tabify: true
     - command: napari-paintreg.project
       display_name: Project
+      tabify: true

@@ -41,14 +41,16 @@ class Outcome:
 
 
 def plan(sources: Sequence[Path], folder: Path) -> list[Job]:
-    """Raises `UsageError` if two would share their outputs' folder."""
+    """Files that are no projects are passed over. Raises `UsageError` if two would share their outputs' folder."""
     sources = list(dict.fromkeys(source.resolve() for source in sources))
     folder = folder.resolve()
     jobs = [
         Job(source, output_files(folder, source.name.removesuffix(SUFFIX), "")[0])
         for source in sources
-        if source != folder
+        if source != folder and (source.suffix == SUFFIX or not source.is_file())
     ]
+    if not jobs:
+        raise UsageError(f"Name {SUFFIX} files, or folders that each hold the images of one painting.")
     check_outputs(
         [(str(job.source), [job.out / FINISHED]) for job in jobs]
         + [("the table", [folder / "verdicts.csv"])],

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from napari_paintreg.casebook.craquelure import CrackChoices
 from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.cradle.removal import GrainMethod
+from napari_paintreg.errors import Choice
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image
 from napari_paintreg.mosaic.result import Mosaic, Placement
@@ -21,12 +21,12 @@ from napari_paintreg.viewing.comparison import View
 from napari_paintreg.viewing.plates import Look
 
 
-class Resolution(StrEnum):
+class Resolution(Choice):
     REFERENCE = "reference"
     FINEST = "finest layer"
 
 
-class Form(StrEnum):
+class Form(Choice):
     """What the aligned layers are handed on as."""
 
     TIFF = "tiff"
@@ -43,6 +43,10 @@ class HandOff:
     resolution: Resolution = Resolution.REFERENCE
     crop: tuple[int, int, int, int] | None = None
     false_colour: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "forms", frozenset(map(Form, self.forms)))
+        object.__setattr__(self, "resolution", Resolution(self.resolution))
 
 
 @dataclass(frozen=True)

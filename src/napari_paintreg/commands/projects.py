@@ -23,6 +23,10 @@ def run(options: Namespace) -> Status:
 
 def batch(options: Namespace) -> Status:
     jobs, done = plan(options.sources, options.out), {}
+    planned = {job.source for job in jobs}
+    for source in options.sources:
+        if source.is_file() and source.resolve() not in planned:
+            say(f"{source}: passed over, as it is neither a project nor a folder")
 
     def here() -> Iterator[Outcome]:
         for job in jobs:

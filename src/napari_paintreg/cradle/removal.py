@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from napari_paintreg.cradle.mask import cradle_mask, on_grids
 from napari_paintreg.cradle.members import Cradle
 from napari_paintreg.cradle.shadow import Shadow
 from napari_paintreg.cradle.sheets import Grain, member_grain
+from napari_paintreg.errors import Choice
 from napari_paintreg.images.channels import (
     as_type,
     for_opencv,
@@ -34,7 +34,7 @@ from napari_paintreg.progress import Progress, in_parallel, part, silent
 WITHOUT_CRADLE = " without cradle"  # after the X-ray's name
 
 
-class GrainMethod(StrEnum):
+class GrainMethod(Choice):
     FIBRE = "fibre"
     BAYES = "bayes"
     BOTH = "both"

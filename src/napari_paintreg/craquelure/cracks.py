@@ -1,13 +1,13 @@
 """The cracks of one image, and all that follows from their probability."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from napari_paintreg.errors import UsageError
+from napari_paintreg.errors import Choice, UsageError
 from napari_paintreg.images.channels import holds_data, may_lack_data
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.paint import Paint
@@ -22,7 +22,7 @@ THINNING_REACH = 4  # crack widths beyond a piece that can change its centre lin
 _RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 
 
-class Tone(StrEnum):
+class Tone(Choice):
     """Whether cracks are darker or brighter than the paint beside them."""
 
     BOTH = "both"

@@ -1,13 +1,13 @@
 """What every descriptor does, and the way to each by name."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
 import cv2
 import numpy as np
 
+from napari_paintreg.errors import Choice
 from napari_paintreg.geometry.patches import Lattice
 from napari_paintreg.geometry.transform import Transform
 from napari_paintreg.images.channels import display_range
@@ -16,7 +16,7 @@ from napari_paintreg.images.image import Image, as_image
 BATCH = 128  # patches described at once
 
 
-class Kind(StrEnum):
+class Kind(Choice):
     SIFT = "sift"
     UPRIGHT_SIFT = "sift-upright"
     MFD = "mfd"

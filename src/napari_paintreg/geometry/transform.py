@@ -1,18 +1,18 @@
 """The transform between a reference and a moving image: a smooth field, then a homography."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_paintreg.errors import Choice
 from napari_paintreg.geometry.field import Field
 
 INVERSE_TOLERANCE = 1e-5  # px
 INVERSE_ROUNDS = 100  # each round shrinks the error by the field's slope, usually a hundredfold
 
 
-class Model(StrEnum):
+class Model(Choice):
     SIMILARITY = "similarity"
     AFFINE = "affine"
     HOMOGRAPHY = "homography"

@@ -95,4 +95,6 @@ def as_image(image: Image | LazyPixels | ArrayLike, name: str = "image") -> Imag
     """Let engine functions take a plain array too."""
     if isinstance(image, Image):
         return image
+    if isinstance(image, str | Path):
+        raise UsageError(f"{image} is a file's name: open it with read_image first.")
     return Image(image if isinstance(image, LazyPixels) else np.asarray(image), name)

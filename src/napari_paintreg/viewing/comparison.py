@@ -127,9 +127,11 @@ def compose(view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None)
             cv2.circle(canvas, (x, y), view.span, (255, 255, 255), line, cv2.LINE_AA)
             labels.append((view.plates[within], (max(0, x - view.span), y + view.span, width, height)))
     for text, (left, top, right, bottom) in labels:
-        margin = round(MARGIN_PX * view.ink)
+        margin, size = round(MARGIN_PX * view.ink), round(TEXT_PX * view.ink)
+        room = (view.panes[0][2] - 2 * margin) / _lettering(text, size).shape[1]
         _stamp(
-            canvas[top + margin : bottom, left + margin : right], _lettering(text, round(TEXT_PX * view.ink))
+            canvas[top + margin : bottom, left + margin : right],
+            _lettering(text, int(size * np.clip(room, 0.5, 1)) or 1),
         )
     _scale_bar(canvas, view, mm_per_px)
     return canvas

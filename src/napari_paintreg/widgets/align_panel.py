@@ -14,6 +14,7 @@ from napari_paintreg.registration.result import Alignment
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_layers import AlignedLayers, MaskLayers
 from napari_paintreg.widgets.align_work import AlignWork, Results
+from napari_paintreg.widgets.coordinates import fit_view, keep_in_view
 from napari_paintreg.widgets.internals import kept_panel
 from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.landmark_picker import LandmarkPicker
@@ -91,6 +92,7 @@ class AlignPanel(Panel):
 
         self.choices.changed.connect(self._choices_changed)
         self.choices.selected.connect(self._selected)
+        self.choices.reference.activated.connect(self._reference_picked)
         self.picker.edited.connect(self._landmarks_edited)
         self.scale.measuring.connect(lambda: self._show_alone(self.work.reference))
         self.jobs.changed.connect(self._refresh)
@@ -112,11 +114,14 @@ class AlignPanel(Panel):
         self.method.use(method)
 
     def uses(self, layer: ImageLayer) -> bool:
-        return bool(self.work.uses(layer) or self.masks.polygons(layer) or shown(layer).mm_per_px)
+        return is_picture(layer) and bool(
+            self.work.uses(layer) or self.masks.polygons(layer) or shown(layer).mm_per_px
+        )
 
     def entered(self) -> None:
         if self.work.results:
             self._show()
+            keep_in_view(self.viewer, self.work.reference)
 
     def left(self) -> None:
         self.pick_button.setChecked(False)
@@ -147,7 +152,7 @@ class AlignPanel(Panel):
                 self.choices.select(listed[0])
             self.results_changed()
             if not by_hand and reference in self.viewer.layers:
-                self.viewer.reset_view(layers=[reference])
+                fit_view(self.viewer, reference)
 
         self.jobs.run(self.work.aligning(layers, by_hand=by_hand), done)
 
@@ -185,7 +190,7 @@ class AlignPanel(Panel):
     def _mask(self, layer: ImageLayer) -> None:
         self._show_alone(layer)
         self.masks.draw_on(layer)
-        self.viewer.reset_view(layers=[layer])
+        fit_view(self.viewer, layer)
         self.jobs.note.say("Drag over whatever is not the painting, then align.")
 
     def _show_alone(self, layer: ImageLayer) -> None:
@@ -214,6 +219,15 @@ class AlignPanel(Panel):
         ):
             self.pick_button.setChecked(False)
         self._prune()
+
+    def _reference_picked(self) -> None:
+        reference = self.work.reference
+        self._show() if self.work.results else self._show_alone(reference)
+        keep_in_view(self.viewer, reference)
+        elsewhere = not self.work.results and any(map(self.work.all_of, self.choices.reference.layers))
+        self.jobs.note.say(
+            "Align to this reference. The earlier alignments come back with theirs." * elsewhere
+        )
 
     def _selected(self) -> None:
         if self.picker.marks and self.picker.marks[1].image is not self.choices.current:

@@ -16,6 +16,7 @@ from napari_paintreg.viewing.plates import FALSE_COLOUR, Plate, false_colours
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.compare_screen import CompareScreen
+from napari_paintreg.widgets.coordinates import keep_in_view
 from napari_paintreg.widgets.cradle_panel import CradlePanel
 from napari_paintreg.widgets.internals import kept_panel
 from napari_paintreg.widgets.jobs import JobBar
@@ -92,6 +93,7 @@ class ComparePanel(Panel):
         self._list()
         if self.chosen:
             show_only(self.viewer)  # nothing behind the sheet need be drawn
+            keep_in_view(self.viewer, self._align.work.reference)
         self._mode_chosen()
 
     def left(self) -> None:

@@ -53,6 +53,7 @@ class CompareScreen(QWidget):
     def put_away(self) -> None:
         self._reference, self._pictures = None, {}
         self.hide()
+        self._canvas.update()  # Qt dropped what it was asked to draw while it was covered
 
     @property
     def view(self) -> View:

@@ -42,9 +42,7 @@ def get_project_reader(path: str) -> Callable[[str], list[tuple[None]]]:
     """A project that is dropped on the window opens in its panel."""
 
     def read(path: str) -> list[tuple[None]]:
-        dock, panel = napari.current_viewer().window.add_plugin_dock_widget(
-            "napari-paintreg", "Project", tabify=True
-        )
+        dock, panel = napari.current_viewer().window.add_plugin_dock_widget("napari-paintreg", "Project")
         dock.raise_()
         panel.open(Path(path))
         return [NO_LAYERS]

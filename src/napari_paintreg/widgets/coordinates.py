@@ -40,6 +40,17 @@ def look_at(viewer: Any, layer: Layer, point: ArrayLike, size: float | None = No
         camera.zoom *= size / screen_pixels(viewer, layer)
 
 
+def fit_view(viewer: Any, layer: Layer) -> None:
+    viewer.reset_view(layers=[layer])
+    canvas_of(viewer).paintreg_fitted = layer.extent.world.tolist()
+
+
+def keep_in_view(viewer: Any, layer: Layer) -> None:
+    """Show the whole layer if the view was last fitted to one of another size, and so has no place on this."""
+    if getattr(canvas_of(viewer), "paintreg_fitted", None) not in (None, layer.extent.world.tolist()):
+        fit_view(viewer, layer)
+
+
 def visible_window(viewer: Any, layer: Layer) -> Window:
     """The rows and columns of an image layer that are in view."""
     camera, canvas = viewer.scene.camera, canvas_of(viewer)

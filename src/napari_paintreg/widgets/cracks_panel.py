@@ -19,6 +19,7 @@ from napari_paintreg.progress import Progress, part
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.brush import Brush
+from napari_paintreg.widgets.coordinates import keep_in_view
 from napari_paintreg.widgets.crack_work import LINES, MASK, TOGETHER, VIEWS, CrackWork, found_for, picture_of
 from napari_paintreg.widgets.internals import kept_panel
 from napari_paintreg.widgets.jobs import JobBar
@@ -238,6 +239,7 @@ class CracksPanel(Panel):
             visible.append(live.layer)
         if self.brush:
             self.brush.fill()
+        keep_in_view(self.viewer, grid)
         stack(self.viewer, grid, *visible, self.brush and self.brush.layer)
         show_only(self.viewer, *([] if together else [grid]), *([] if self.brush else visible))
 
@@ -290,6 +292,7 @@ class CracksPanel(Panel):
                 self._image.events.data.connect(self._data_replaced)
                 if self.in_front:
                     show_only(self.viewer, self._image)
+                    keep_in_view(self.viewer, self._image)
         self._update()
 
     def _data_replaced(self, event: Any) -> None:

@@ -17,7 +17,7 @@ from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Modality
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.widgets import controls
-from napari_paintreg.widgets.coordinates import visible_window
+from napari_paintreg.widgets.coordinates import fit_view, keep_in_view, visible_window
 from napari_paintreg.widgets.cradle_views import ORIGINAL, RESULT, VIEWS, Pictures, RemovalViews, pictures_for
 from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.internals import kept_panel
@@ -131,7 +131,7 @@ class CradlePanel(Panel):
                 RemovalViews(self.viewer, self._xray),
             )
             show_only(self.viewer, self._xray)
-            self.viewer.reset_view(layers=[self._xray])
+            fit_view(self.viewer, self._xray)
         return self._open
 
     @property
@@ -157,6 +157,7 @@ class CradlePanel(Panel):
     def entered(self) -> None:
         if self._xray in self.works and self.work.history.past:
             show_only(self.viewer, self._xray)
+            keep_in_view(self.viewer, self._xray)
             self._update()
 
     def left(self) -> None:
@@ -276,6 +277,11 @@ class CradlePanel(Panel):
                 self.jobs.note.say("The members changed, so separate the grain again.", controls.CAUTION)
             work.removal, work.whole = made[0], work.whole if whole is None else whole
             work.method = work.method if whole is None else made[0].method
+            if whole is not None and made[0].method is not GrainMethod.NONE:
+                self.jobs.note.say(
+                    f"The grain is removed {'everywhere' if whole else 'from the visible area'}.",
+                    controls.GOOD,
+                )
             self._layers()[1].take(made[1], made[0])
             self._stale = True
 

@@ -12,6 +12,8 @@ from napari.components import ViewerModel
 from napari.qt import QtViewer
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
+from napari_paintreg.widgets import controls
+
 Kind = TypeVar("Kind", bound=QWidget)
 
 
@@ -24,18 +26,22 @@ def kept_panel(kind: type[Kind], viewer: Any = None) -> Kind:
         import_module("pandas")  # now, or napari's first Points or Labels layer would hold up the window
         _guard_context(viewer, canvas)
         _announce_closing(viewer, canvas.paintreg_panels)
-        _guard_removal(getattr(viewer, "__wrapped__", viewer).layers)
+        _guard_removal(getattr(viewer, "__wrapped__", viewer).layers, canvas)
     if kind not in canvas.paintreg_panels:
         canvas.paintreg_panels[kind] = kind(viewer)
     return canvas.paintreg_panels[kind]
 
 
-def _guard_removal(layers: Any) -> None:
-    """An image takes its helper layers with it. napari trips if those were selected for removal too."""
+def _guard_removal(layers: Any, canvas: Any) -> None:
+    """Ask before work is deleted. An image takes its helper layers along: napari trips if they were selected too."""
     remove_selected = layers.remove_selected
 
     def tolerant() -> None:
-        chosen = set(layers.selection)
+        chosen, panels = set(layers.selection), canvas.paintreg_panels.values()
+        used = [layer.name for layer in chosen if any(panel.uses(layer) for panel in panels)]
+        question = f"The alignments, landmarks and masks that rest on {', '.join(sorted(used))} will be lost."
+        if used and not controls.ask_which(canvas, question, ["Delete"]):
+            return None
         for _ in chosen:
             with suppress(ValueError):
                 return remove_selected()
@@ -101,3 +107,4 @@ class SecondView:
     def set_visible(self, visible: bool) -> None:
         self._widget.setVisible(visible)
         self._layout.activate()
+        self.canvas.update()  # vispy asks once, and Qt drops what it is asked while the canvas is hidden

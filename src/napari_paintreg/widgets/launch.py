@@ -21,9 +21,7 @@ def open_viewer(images: Iterable[Image], project: Path | None = None) -> tuple[A
     gc.freeze()  # napari collects garbage whenever a layer is removed; this spares it the modules and the window
     for image in reversed(list(images)):
         viewer.add_layer(make_layer(image))
-    docks = {
-        name: viewer.window.add_plugin_dock_widget("napari-paintreg", name, tabify=True) for name in PANELS
-    }
+    docks = {name: viewer.window.add_plugin_dock_widget("napari-paintreg", name) for name in PANELS}
     for name, (dock, _) in docks.items():
         dock.setWindowTitle(name)  # without the plugin's name, so that all the tabs can be read
     QApplication.processEvents()  # the tabs must exist before one can be raised

@@ -49,6 +49,10 @@ class LayerChoice(QComboBox):
         self.layers = [layer for layer in self._viewer.layers if is_picture(layer)]
         if not (self.settled and self.layer in self.layers):
             preferred = [layer for layer in self.layers if shown(layer).modality is self._prefer]
+            if self._prefer is Modality.XRAY:  # else the grey picture of no known kind that was opened last
+                preferred += [
+                    one for one in self.layers[::-1] if shown(one).modality is Modality.OTHER and not one.rgb
+                ]
             self.layer, self.settled = next(iter(preferred or self.layers), None), False
         self.clear()
         for layer in self.layers:

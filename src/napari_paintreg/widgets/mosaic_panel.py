@@ -21,7 +21,7 @@ from napari_paintreg.registration.result import Verdict
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.align_work import AlignWork
-from napari_paintreg.widgets.coordinates import look_at
+from napari_paintreg.widgets.coordinates import fit_view, keep_in_view, look_at
 from napari_paintreg.widgets.history import History
 from napari_paintreg.widgets.internals import kept_panel, panels_of
 from napari_paintreg.widgets.jobs import JobBar
@@ -129,6 +129,7 @@ class MosaicPanel(Panel):
     def entered(self) -> None:
         if self.layer is not None:
             show_only(self.viewer, self.layer)
+            keep_in_view(self.viewer, self.layer)
         self._mark()
 
     def left(self) -> None:
@@ -217,7 +218,7 @@ class MosaicPanel(Panel):
         if mosaic.unplaced:
             self.table.selectRow(mosaic.unplaced[0])
         if self.in_front:
-            self.viewer.reset_view(layers=[self.layer])
+            fit_view(self.viewer, self.layer)
             self.entered()
 
     def _mark(self) -> None:

@@ -12,6 +12,7 @@ from napari_paintreg.cradle.removal import Removal
 from napari_paintreg.images.image import Image
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.compare_panel import ComparePanel
+from napari_paintreg.widgets.coordinates import fit_view
 from napari_paintreg.widgets.crack_work import CrackWork
 from napari_paintreg.widgets.cracks_panel import CracksPanel
 from napari_paintreg.widgets.cradle_panel import CradlePanel
@@ -98,7 +99,7 @@ class ProjectState:
         self._compare.figures = dict(project.figures)
         if project.reference:
             show_only(viewer, layers[project.reference])
-            viewer.reset_view(layers=[layers[project.reference]])
+            fit_view(viewer, layers[project.reference])
 
     def detach(self, folder: Path) -> None:
         """The images in `folder` will not last: have a project save their pixels, not a link to them."""
