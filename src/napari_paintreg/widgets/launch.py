@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtWidgets import QApplication, QTabBar
+from qtpy.QtWidgets import QApplication
 
 from napari_paintreg.images.image import Image
-from napari_paintreg.widgets.internals import main_window
 from napari_paintreg.widgets.layers import make_layer
 
 PANELS = ("Align", "Matches", "Cracks", "Mosaic", "Cradle", "Compare", "Project")
@@ -22,11 +21,7 @@ def open_viewer(images: Iterable[Image], project: Path | None = None) -> tuple[A
     for image in reversed(list(images)):
         viewer.add_layer(make_layer(image))
     docks = {name: viewer.window.add_plugin_dock_widget("napari-paintreg", name) for name in PANELS}
-    for name, (dock, _) in docks.items():
-        dock.setWindowTitle(name)  # without the plugin's name, so that all the tabs can be read
     QApplication.processEvents()  # the tabs must exist before one can be raised
-    for tabs in main_window(viewer).findChildren(QTabBar):
-        tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; }")
     docks["Project" if project or docks["Project"][1].left_behind else PANELS[0]][0].raise_()
     if project:
         docks["Project"][1].open(project)

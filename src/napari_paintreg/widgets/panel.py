@@ -3,7 +3,7 @@
 from typing import Any
 
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QDockWidget, QWidget
+from qtpy.QtWidgets import QDockWidget, QTabBar, QWidget
 
 from napari_paintreg.widgets.controls import PANEL_WIDTH
 from napari_paintreg.widgets.jobs import JobBar
@@ -36,6 +36,15 @@ class Panel(QWidget):
         if isinstance(dock := self.parentWidget(), QDockWidget) and dock is not self._dock:
             self._dock = dock
             dock.visibilityChanged.connect(self._switched)
+            QTimer.singleShot(0, self, self._narrow_tab)
+
+    def _narrow_tab(self) -> None:
+        """Without the plugin's name, and with less padding, all the tabs can be read."""
+        assert self._dock is not None
+        self._dock.setWindowTitle(title := self._dock.windowTitle().partition(" (")[0])
+        for tabs in self.window().findChildren(QTabBar):
+            if not tabs.styleSheet() and title in map(tabs.tabText, range(tabs.count())):
+                tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; }")
 
     def hideEvent(self, event: Any) -> None:
         if not event.spontaneous():  # closed, not minimised
