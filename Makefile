@@ -2,11 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 WINDOW = $(if $(shell command -v xvfb-run),xvfb-run --auto-servernum --server-args="-screen 0 1400x900x24")
-DEBIAN_PACKAGES = xvfb xauth imagemagick fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libgl1-mesa-dri \
+DEBIAN_PACKAGES = xvfb xauth imagemagick libij-java default-jdk-headless fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libgl1-mesa-dri \
 	libglib2.0-0 libglx-mesa0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0 \
 	libxcb-render-util0 libxcb-shape0 libxcb-xfixes0 libxcb-xinerama0 libxkbcommon-x11-0
 
-.PHONY: demo test pictures setup system
+.PHONY: demo test test-windows engine-tests window-tests pictures setup system
 
 demo: setup
 	$(BIN)/paintreg demo --out demo
@@ -16,18 +16,27 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(MAKE) --no-print-directory pytest
+	$(MAKE) --no-print-directory --jobs 2 --output-sync engine-tests window-tests
 
-# A target of its own, so that WINDOW is looked up after `system` has installed Xvfb.
-pytest:
-	$(WINDOW) $(BIN)/pytest -q
+# Targets of their own, so that WINDOW is looked up after `system` has installed Xvfb.
+engine-tests:
+	$(BIN)/pytest -q -m "not window"
+
+window-tests:
+	QT_API=pyside6 PYTEST_QT_API=pyside6 $(WINDOW) $(BIN)/pytest -q -m window
+	QT_API=pyqt6 PYTEST_QT_API=pyqt6 $(WINDOW) $(BIN)/pytest -q -m window
+
+test-windows: setup
+	$(MAKE) --no-print-directory system DEBIAN_PACKAGES="wine64 binutils-mingw-w64-x86-64"
+	$(BIN)/pip install --quiet uv
+	.ci/windows
 
 pictures: setup
 	$(WINDOW) $(BIN)/python -m tests.pictures
 
 setup: system $(VENV)/installed
 
-# On Debian and Ubuntu: the X and Qt libraries, and ImageMagick for the tests, if any is missing.
+# On Debian and Ubuntu: the X and Qt libraries, and ImageMagick and ImageJ for the tests, if any is missing.
 system:
 	@if command -v apt-get >/dev/null && apt-get --simulate --no-upgrade install $(DEBIAN_PACKAGES) 2>&1 | grep -qE '^(Inst |E: )'; then \
 		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \

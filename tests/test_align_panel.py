@@ -21,6 +21,8 @@ from napari_paintreg.widgets.layers import image_of
 from tests.conftest import true_error
 from tests.window import Mouse, finish, pick, press, settle
 
+pytestmark = pytest.mark.window
+
 CORNERS = np.array([[90, 100], [560, 80], [540, 700], [110, 720.0]])
 
 

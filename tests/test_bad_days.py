@@ -1,6 +1,5 @@
 """Full disks, interruptions, odd pictures, and pictures too large to hold."""
 
-import resource
 import signal
 import struct
 import subprocess
@@ -21,12 +20,17 @@ from napari_paintreg.images import spilled
 COMMAND = [sys.executable, "-m", "napari_paintreg"]
 
 
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits, signals or /dev/full")
+
+
 def limited(kind, most, *words):
+    import resource
+
     return subprocess.run(
         [*COMMAND, *map(str, words)],
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(kind, (most, most)),
+        preexec_fn=lambda: resource.setrlimit(getattr(resource, kind), (most, most)),
     )
 
 
@@ -34,10 +38,11 @@ def contents(folder):
     return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
 
 
+@posix
 def test_a_full_disk_or_an_unwritable_folder_leaves_the_earlier_result(files, tmp_path, capsys):
     assert main(["decradle", str(files["xray"]), "--grain", "none", "--out", str(tmp_path)]) == 0
     before = contents(tmp_path)
-    run = limited(resource.RLIMIT_FSIZE, 300_000, "decradle", files["xray"], "--out", tmp_path)
+    run = limited("RLIMIT_FSIZE", 300_000, "decradle", files["xray"], "--out", tmp_path)
     assert (
         run.returncode == 1
         and "xray.tif: it cannot be written" in run.stderr
@@ -50,8 +55,10 @@ def test_a_full_disk_or_an_unwritable_folder_leaves_the_earlier_result(files, tm
     assert "inside" in capsys.readouterr().err and contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
+@posix
+@pytest.mark.parametrize("blow", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_write_leaves_the_earlier_result_and_no_lasting_scratch(files, tmp_path, blow):
+    blow = getattr(signal, blow)
     words = ["align", str(files["vis"]), str(files["irr"]), "--out", str(tmp_path)]
     assert main(words) == 0
     before = contents(tmp_path)
@@ -71,6 +78,7 @@ def test_an_interrupted_write_leaves_the_earlier_result_and_no_lasting_scratch(f
     assert main(words) == 0 and contents(tmp_path) == before
 
 
+@posix
 def test_a_header_that_claims_too_much_is_refused_under_a_memory_cap(tmp_path):
     Drawing.new("L", (8, 8)).save(png := tmp_path / "huge.png")
     content = bytearray(png.read_bytes())
@@ -81,7 +89,7 @@ def test_a_header_that_claims_too_much_is_refused_under_a_memory_cap(tmp_path):
     with tifffile.TiffFile(tiff, mode="r+") as file:
         for tag in ("ImageWidth", "ImageLength"):
             file.pages[0].tags[tag].overwrite(400_000)
-    run = limited(resource.RLIMIT_DATA, 2**30, "decradle", png, tiff, "--out", tmp_path / "out")
+    run = limited("RLIMIT_DATA", 2**30, "decradle", png, tiff, "--out", tmp_path / "out")
     assert run.returncode == 1 and run.stderr.count("the limit for this kind of file") == 2
 
 
@@ -151,6 +159,7 @@ def test_pictures_that_wait_on_the_disk_give_the_same_files(sample, tmp_path, mo
     assert contents(tmp_path / "memory") == contents(tmp_path / "disk")
 
 
+@posix
 def test_a_full_disk_behind_the_output_is_named(tmp_path):
     (table := tmp_path / "points.csv").write_text("x,y\n1,2\n")
     record = Path(__file__).with_name("records") / "alignment-1.json"

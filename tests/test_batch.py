@@ -53,7 +53,7 @@ def test_it_carries_on_resumes_and_spares_hand_work(collection, files, tmp_path,
     expected = {
         ("a", "xray"): "good",
         ("b", "uv"): "good",
-        ("broken", ""): "failed",
+        ("broken", "irr.tif"): "failed",
         ("d", "irr frames"): "good",
     }
     assert verdicts(out) == expected and "4 vertical and 3 horizontal" in capsys.readouterr().out
@@ -129,7 +129,7 @@ def test_new_tiles_are_joined_and_what_was_taken_out_stays_out(collection, files
     project = load_project(file)
     save_project(replace(project, entries=(project["vis"], project["irr frames"])), file)
     aside.rename(late)
-    assert main(words) == 0 and verdicts(out) == {("d", "irr frames"): "good"}
+    assert main(words) == 0 and verdicts(out) == {("d", "irr frames"): "good", ("d", "uv.tif"): "not used"}
     project = load_project(file)
     assert len(project["irr frames"].mosaic.tiles) == len(list(late.parent.iterdir()))
 

@@ -92,7 +92,7 @@ def test_landmarks_from_a_table_are_used_and_kept(files, sample, tmp_path):
     result = load_alignment(tmp_path / "xray.json")
     np.testing.assert_allclose(result.accepted.to_moving(POINTS), pairs[:, 2:], atol=1e-6)
     np.testing.assert_allclose(result.hand.landmarks.moving, pairs[:, 2:])
-    assert result.error_px is None and not tifffile.imread(tmp_path / "xray.tif")[0, 0, 1]
+    assert result.error_px is None and not read_image(tmp_path / "xray.tif").pixels[0, 0, 1]
     assert run("align", files["vis"], files["xray"], "--out", tmp_path) == 0
     (earlier,) = tmp_path.glob("xray.earlier-*.json")
     np.testing.assert_allclose(load_alignment(earlier).hand.landmarks.moving, pairs[:, 2:])

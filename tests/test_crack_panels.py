@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 import tifffile
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
@@ -12,6 +13,8 @@ from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at, to_pixel
 from napari_paintreg.widgets.internals import canvas_of
 from tests.window import Mouse, bring_up, finish, pick, press, settle, unfold, until
+
+pytestmark = pytest.mark.window
 
 
 def test_find_correct_overlay_and_export_cracks(window, sample, tmp_path, monkeypatch):
@@ -103,7 +106,7 @@ def test_inspect_reject_keep_and_compare(window, sample, tmp_path, monkeypatch):
     )
     press(panel.evaluate_button)
     finish(panel.jobs)
-    assert panel.plots.isVisible() and len(list(tmp_path.glob("*.*"))) == 4
+    assert panel.plots.isVisible() and len(list(tmp_path.glob("*.*"))) == 5
     panel.plots.close()
     bring_up(aligning)
     settle()

@@ -1,6 +1,7 @@
 """The Cradle panel in a real window."""
 
 import numpy as np
+import pytest
 import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
@@ -12,6 +13,8 @@ from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.internals import canvas_of
 from tests.window import Mouse, finish, pick, press, settle
+
+pytestmark = pytest.mark.window
 
 
 def detected(window, image):

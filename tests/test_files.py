@@ -216,7 +216,9 @@ def test_lazy_pixels_slice_like_an_array(rows, columns):
 def test_pyramid_levels_are_means(monkeypatch, held):
     monkeypatch.setattr(pyramid, "HELD_BYTES", held)
     means = GREY[:68, :88].reshape(17, 4, 22, 4).mean(axis=(1, 3))
-    assert np.abs(np.asarray(pyramid.Pyramid(GREY).level(2)) - means).max() <= 1
+    for level in (pyramid.Pyramid(GREY).level(2), Image(GREY).pyramid.level(2)):
+        assert isinstance(level, LazyPixels) == (not held)
+        assert np.abs(np.asarray(level) - means).max() <= 1
 
 
 @pytest.mark.parametrize(

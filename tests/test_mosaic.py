@@ -173,7 +173,7 @@ def test_a_stranger_is_named_and_can_be_placed_by_hand(sample, tmp_path, capsys,
     assert np.array_equal(*(tifffile.imread(folder / "mosaic.tif") for folder in (out, tmp_path / "again")))
     assert main(["mosaic", str(paths[0]), str(tmp_path / "mistyped.tif"), "--out", str(out)]) == 1
     assert read_image(out / "mosaic.tif").shape == by_hand.image.shape
-    with pytest.raises(FileError, match="mosaic of other tiles"):
+    with pytest.raises(FileError, match="result for other tiles"):
         save_mosaic(join_tiles(tiles[:1]), out)
 
 
@@ -228,5 +228,5 @@ def test_the_ppi_is_that_of_the_mosaics_own_scale_and_old_records_go(sample, tmp
     tiles += [Image(tile, f"tile {number}", ppi=300) for number, tile in enumerate(others)]
     save_mosaic(mosaic := join_tiles(tiles), tmp_path)
     assert mosaic.image.ppi == 300 and (tmp_path / "large.json").exists()
-    files = save_mosaic(join_tiles(tiles[1:]), tmp_path)
+    files = save_mosaic(join_tiles(tiles[1:]), tmp_path, replace=True)
     assert set(tmp_path.iterdir()) == set(files)

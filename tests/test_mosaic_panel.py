@@ -1,15 +1,17 @@
 """The Mosaic panel in a real window."""
 
 import numpy as np
-import tifffile
+import pytest
 
-from napari_paintreg import write_image
+from napari_paintreg import read_image, write_image
 from napari_paintreg.sample.textures import smooth_noise
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.internals import canvas_of
 from tests.test_align_panel import click_at
 from tests.test_mosaic import cut
 from tests.window import Mouse, bring_up, finish, press
+
+pytestmark = pytest.mark.window
 
 
 def test_join_place_by_hand_align_and_export(window, sample, tmp_path, monkeypatch):
@@ -50,7 +52,7 @@ def test_join_place_by_hand_align_and_export(window, sample, tmp_path, monkeypat
     for button in (panel.join_button, panel.export_button):
         press(button)
         finish(panel.jobs)
-    assert np.array_equal(tifffile.imread(tmp_path / "out/mosaic.tif"), panel.work.mosaic.canvas[:, :])
+    assert np.array_equal(read_image(tmp_path / "out/mosaic.tif").pixels, panel.work.mosaic.canvas[:, :])
     aligning = bring_up(panels["Align"])
     anchored, spots = aligning.work.results[panel.layer], [[100, 100], [500, 700]]
     press(aligning.align_button)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -70,6 +71,7 @@ def test_the_layers_stack_exactly_at_the_finest_resolution(project, sample, tmp_
 
 
 @pytest.mark.parametrize("suffix", [".psd", ".psb"])
+@pytest.mark.skipif(sys.platform == "win32", reason="its `convert` is not ImageMagick")
 def test_two_programs_read_the_photoshop_file_back(project, tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(layered, "PSD_SIDE", 30_000 if suffix == ".psd" else 100)
     for _ in range(2):
@@ -84,7 +86,7 @@ def test_two_programs_read_the_photoshop_file_back(project, tmp_path, monkeypatc
         )
         return np.frombuffer(raw, "<u2").reshape(800, 640, 4)
 
-    xray = tifffile.imread(tmp_path / "layers/xray.tif")
+    xray = read_image(tmp_path / "layers/xray.tif").pixels
     for index in (0, 1):  # the merged picture, and the lowest layer
         assert np.array_equal(by_imagemagick(index)[..., :3], project["vis"].image.pixels)
     assert np.array_equal(by_imagemagick(3), xray[..., [0, 0, 0, 1]])
@@ -177,7 +179,7 @@ def test_a_project_of_format_1_opens_whole_and_runs(tmp_path):
         "painting.psd",
         "report.html",
     }
-    assert {path.name for path in tmp_path.iterdir()} == made
+    assert {path.name for path in tmp_path.iterdir()} == made | {"painting joined.psd"}
 
 
 def places_in(value, path=()):

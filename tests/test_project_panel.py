@@ -1,8 +1,11 @@
 """The whole tool in a real window: compare, save, recover, hand on, and survive interruptions."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import pytest
+import tifffile
 from qtpy.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -12,13 +15,16 @@ from qtpy.QtWidgets import (
     QSlider,
 )
 
-from napari_paintreg import Image, read_image, write_image
+from napari_paintreg import Image, align, read_image, save_alignment, write_image
 from napari_paintreg.cli import main
+from napari_paintreg.errors import UsageError
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.internals import canvas_of, main_window
 from tests.test_viewing import ADOBE
-from tests.window import Mouse, bring_up, finish, pick, press, settle, until
+from tests.window import Mouse, bring_up, finish, pick, press, settle, unfold, until
+
+pytestmark = pytest.mark.window
 
 
 def work(panel, *buttons):
@@ -227,3 +233,41 @@ def test_hand_work_outlasts_tidying_up(window, sample, tmp_path, monkeypatch):
     panel.save()
     finish(panel.jobs)
     assert len(asked) == 3 and (tmp_path / "2.paintreg").read_bytes() == saved
+
+
+def test_the_result_for_another_image_is_replaced_only_if_the_user_agrees(
+    window, sample, tmp_path, monkeypatch
+):
+    other = replace(sample.infrared.image, pixels=sample.infrared.image.pixels // 2)
+    picture, _ = save_alignment(align(sample.visible, other), sample.visible, other, tmp_path)
+    before, panel = picture.read_bytes(), window([sample.visible, sample.infrared.image])[1]["Align"]
+    monkeypatch.setattr(controls, "ask_folder", lambda *_: tmp_path)
+    work(panel, panel.align_button)
+    for answer in (None, "Replace it"):
+        monkeypatch.setattr(controls, "ask_which", lambda *_, answer=answer: answer)
+        press(panel.export_button)
+        finish(panel.jobs)
+        assert (picture.read_bytes() == before) == (answer is None) == ("it stays" in panel.jobs.note.text())
+
+
+def test_other_layers_are_saved_as_napari_would_and_originals_never(window, files, tmp_path):
+    viewer, _ = window([read_image(files["irr"])])
+    layers = [viewer.add_image(np.random.default_rng(0).random(shape)) for shape in ((5, 40, 50), (40, 50))]
+    for layer in (viewer.layers["irr"], *layers):
+        for _ in range(2):
+            layer.save(path := str(tmp_path / f"{layer.name}.tif"), plugin="napari-paintreg")
+        assert np.array_equal(tifffile.imread(path), layer.data[0] if layer.multiscale else layer.data)
+        with pytest.raises(UsageError, match="original"):
+            layer.save(str(files["irr"]), plugin="napari-paintreg")
+
+
+def test_chosen_weights_are_saved_and_come_back(window, sample, tmp_path, monkeypatch):
+    _, panels = window([sample.visible, sample.infrared.image])
+    method, panel = panels["Align"].method, panels["Project"]
+    unfold(panels["Align"])
+    pick(method.method, "SuperPoint")
+    monkeypatch.setattr(controls, "ask_file", lambda *_, **__: tmp_path / "other.pth")
+    press(method.weights_button)
+    monkeypatch.setattr(controls, "ask_file", lambda *_: tmp_path / "job.paintreg")
+    work(panel, panel.save_button, panel.new_button, panel.open_button)
+    assert method.chosen.weights == tmp_path / "other.pth" and method.weights_button.text() == "other.pth"

@@ -1,6 +1,7 @@
 """The `paintreg` command line. It imports the engine only once it knows what to run, so help is instant."""
 
 import argparse
+import glob
 import logging
 import math
 import os
@@ -65,6 +66,10 @@ def _parser() -> argparse.ArgumentParser:
             added.add_argument(
                 "--out", type=Path, required=True, metavar="DIR", help="folder for the results"
             )
+        if name not in ("points", "weights", "view", "demo"):
+            added.add_argument(
+                "--replace", action="store_true", help="even results that were made from other images"
+            )
         return added
 
     align = command("align", "aligning:align", "align images to a reference")
@@ -77,7 +82,10 @@ def _parser() -> argparse.ArgumentParser:
         help="how far the image may be deformed (default: flexible)",
     )
     align.add_argument(
-        "--landmarks", type=Path, metavar="CSV", help="start from reference_x,reference_y,moving_x,moving_y"
+        "--landmarks",
+        type=Path,
+        metavar="CSV",
+        help="start from pairs of points: ours, BigWarp's or Butterfly's",
     )
     align.add_argument("--no-refine", dest="refine", action="store_false", help="use the landmarks alone")
     align.add_argument(
@@ -107,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
     points.add_argument("--inverse", action="store_true", help="from the reference to the other image")
 
     mosaic = command("mosaic", "joining:mosaic", "join infrared frames or X-ray plates into one image")
-    mosaic.add_argument("tiles", type=Path, nargs="+", metavar="TILE", help="in any order")
+    mosaic.add_argument("tiles", type=Path, nargs="+", metavar="TILE", help="in any order; or their folder")
     mosaic.add_argument("--reference", type=Path, metavar="IMAGE", help="a photograph to anchor the tiles to")
     mosaic.add_argument(
         "--no-balance", dest="balance", action="store_false", help="leave exposure and vignetting as they are"
@@ -169,6 +177,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     decradle.add_argument("--masks", type=Path, metavar="JSON", help="use members and masks that were saved")
     decradle.add_argument(
+        "--borrow-masks", action="store_true", help="though they were made on another X-ray"
+    )
+    decradle.add_argument(
         "--grain",
         choices=["fibre", "bayes", "both", "none"],
         default="fibre",
@@ -196,8 +207,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _expanded(words: Sequence[str]) -> list[str]:
+    """With * and ? filled in, which the shells of Windows leave to the program."""
+    expanded = []
+    for word in words:
+        wild = ("*" in word or "?" in word) and not word.startswith("-") and not os.path.lexists(word)
+        matches = glob.glob(word.replace("[", "[[]")) if wild else []  # noqa: PTH207 (the pattern may be absolute)
+        expanded += sorted(matches) or [word]
+    return expanded
+
+
 def main(words: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(words)
+    options = _parser().parse_args(_expanded(sys.argv[1:] if words is None else words))
     # The engine has its own threads, and its matrices are small: idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

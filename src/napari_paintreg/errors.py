@@ -19,6 +19,27 @@ class FileError(PaintregError):
         self.path, self.cause = Path(path), cause
 
 
+class NeedsConsent(FileError):
+    """Refused only because it looks like a slip. `action` names the button, and `option` the flag, that go ahead."""
+
+    action, option = "", ""
+
+
+class WouldReplace(NeedsConsent):
+    """An earlier result, made from other images, is in the way."""
+
+    action, option = "Replace it", "--replace"
+
+    def __init__(self, path: Path, what: str) -> None:
+        super().__init__(path, f"it is {what}, so it stays. Choose another folder, or ask to replace it.")
+
+
+class OtherMasks(NeedsConsent):
+    """Masks were drawn on another X-ray of the same size."""
+
+    action, option = "Use them", "--borrow-masks"
+
+
 class UsageError(PaintregError):
     """The request contradicts itself, or would harm an original."""
 

@@ -7,7 +7,7 @@ contributions:
       title: Open an image at full depth
       python_name: napari_paintreg.widgets.contributions:get_reader
     - id: napari-paintreg.writer
-      title: Save an image as tiled TIFF
+      title: Save an image as TIFF, at full depth
       python_name: napari_paintreg.widgets.contributions:write_layer
     - id: napari-paintreg.sample
       title: Simulated panel painting
@@ -41,7 +41,7 @@ contributions:
       filename_patterns: ["*.paintreg"]
     - command: napari-paintreg.reader
       filename_patterns:
-        ["*.tif", "*.tiff", "*.ptif", "*.btf", "*.png", "*.jpg", "*.jpeg", "*.jp2", "*.j2k", "*.jpf", "*.jpx", "*.dcm", "*.dicom"]
+        ["*.tif", "*.tiff", "*.ptif", "*.btf", "*.png", "*.jpg", "*.jpeg", "*.jp2", "*.j2k", "*.jpf", "*.jpx", "*.bmp", "*.webp", "*.dcm", "*.dicom"]
   writers:
     - command: napari-paintreg.writer
       display_name: Paintreg TIFF

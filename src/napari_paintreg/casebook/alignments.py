@@ -1,5 +1,6 @@
 """Save an alignment with its image, and read it back."""
 
+import math
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -7,17 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from napari_paintreg import __version__
-from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
+from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
 from napari_paintreg.casebook.records import (
     Record,
     identify,
+    is_same,
     numbers,
     positive,
     read_record,
     shape_of,
     write_record,
 )
-from napari_paintreg.errors import FileError
+from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.geometry.field import Field
 from napari_paintreg.geometry.transform import Model, Transform
 from napari_paintreg.images.atomic import together
@@ -42,12 +44,14 @@ def save_alignment(
     folder: str | PathLike[str],
     *,
     mm_per_px: float | None = None,
+    replace: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
     """Write `<name>.tif` on the reference's grid and `<name>.json` into `folder`; return what was written.
 
-    `reference` is the image, or its entry in an earlier record. A refusal has only a record, and that never
-    takes the place of an earlier result.
+    `reference` is the image, or its entry in an earlier record. If `moving` is not the image that was measured,
+    the files say that the transform is borrowed. The result for other images stays, unless `replace` is set.
+    A refusal has only a record, and that never takes the place of an earlier result.
     """
     moving = as_image(moving, "moving")
     reference = reference if isinstance(reference, dict) else as_image(reference, "reference")
@@ -55,12 +59,23 @@ def save_alignment(
     check_outputs(
         [(moving.name, files)], [moving.path, None if isinstance(reference, dict) else reference.path]
     )
+    if mm_per_px is not None and not 0 < mm_per_px < math.inf:
+        raise UsageError(f"The scale must be above zero, not {mm_per_px}.")
     if alignment.transform is None and image_path.exists():
         return []
-    entries = in_parallel(lambda one: one if isinstance(one, dict) else identify(one), (reference, moving))
-    inputs = dict(zip(("reference", "moving"), entries, strict=True))
-    content = alignment_content(alignment, mm_per_px, **inputs)
-    make_way(record_path, inputs, {"hand": content["hand"]})
+    base, entry = in_parallel(
+        lambda one: one if isinstance(one, dict) else identify(one), (reference, moving)
+    )
+    if shape_of(base) != alignment.reference_shape:
+        raise UsageError(f"This alignment leads to another reference than {base['name']}.")
+    if not replace:
+        check_same_inputs(files, {"moving": moving, "reference": reference})
+    lender = borrowed_from(alignment, moving)
+    alignment = alignment.borrowed() if lender else alignment
+    content = alignment_content(alignment, mm_per_px, base, entry) | (
+        {"borrowed_from": lender} if lender else {}
+    )
+    keep_hand_work(record_path, {"hand": content["hand"]})
     files = files if alignment.transform else [record_path]
     with together(files) as (*pictures, record):
         for picture in pictures:
@@ -72,12 +87,18 @@ def save_alignment(
     return files
 
 
+def borrowed_from(alignment: Alignment, image: Image) -> Record | None:
+    """The entry of the image on which an alignment was measured, if that is another."""
+    origin = alignment.measured_on
+    return dict(origin) if alignment.transform and origin and not is_same(origin, image) else None
+
+
 def replace_record(
     path: Path, alignment: Alignment, reference: Image, moving: Image, mm_per_px: float | None
 ) -> Path:
     """The record alone, in a folder that is known to be this painting's: the reference may have changed."""
     content = alignment_content(alignment, mm_per_px, *in_parallel(identify, (reference, moving)))
-    make_way(path, {}, {"hand": content["hand"]})
+    keep_hand_work(path, {"hand": content["hand"]})
     write_record(path, KIND, content)
     return path
 
@@ -101,8 +122,9 @@ def alignment_content(
         "mm_per_px": mm_per_px,
         "coverage": alignment.coverage,
         "advice": alignment.advice,
-        "reference": reference or sizes[0] | {"ppi": alignment.reference_ppi},
-        "moving": moving or sizes[1],
+        "reference": reference
+        or sizes[0] | {"ppi": alignment.reference_ppi, "aspect": alignment.reference_aspect},
+        "moving": moving or sizes[1] | dict(alignment.measured_on or {}),
         "settings": {"model": alignment.model, "method": alignment.method},
         "by_hand": bool(hand),
         "hand": asdict(hand),
@@ -159,8 +181,15 @@ def parse_alignment(record: Record) -> Alignment:
         _witnesses(record["matches"]),
         _optional(record["reference"]["ppi"]),
         _hand_work(record["hand"]),
-        *(_candidates(record[name]) for name in ("rejected", "keypoints") if name in record),
+        **{name: _candidates(record[name]) for name in ("rejected", "keypoints") if name in record},
+        measured_on=_origin(record.get("borrowed_from") or record["moving"]),
+        reference_aspect=positive(record["reference"].get("aspect", 1)),
     )
+
+
+def _origin(entry: Record) -> dict[str, str] | None:
+    known = {key: str(entry[key]) for key in ("name", "sha256", "fingerprint") if entry.get(key)}
+    return known if "name" in known else None
 
 
 def _witnesses(entry: Record) -> Witnesses:

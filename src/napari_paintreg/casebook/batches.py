@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from napari_paintreg.casebook.delivery import run_project
-from napari_paintreg.casebook.folders import extend_project, sources_in
-from napari_paintreg.casebook.outputs import check_outputs, output_files
+from napari_paintreg.casebook.folders import contents_of, extend_project
+from napari_paintreg.casebook.outputs import check_outputs, output_files, set_aside
 from napari_paintreg.casebook.project import Project
 from napari_paintreg.casebook.project_files import SUFFIX, load_project, save_project
 from napari_paintreg.casebook.records import Record, read_record, write_record
@@ -20,7 +20,7 @@ from napari_paintreg.progress import Progress, part, silent
 
 KIND, FINISHED = "finished", "finished.json"
 COLUMNS = ("painting", "image", "verdict", "error_px", "note")
-FAILED = "failed"
+FAILED, UNUSED = "failed", "not used"
 CONNECT_S = 15
 Row = tuple[str, str, str, float | None, str]
 
@@ -31,6 +31,7 @@ class Job:
 
     source: Path
     out: Path
+    replace: bool = False  # even results that were made from other images
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,12 @@ class Outcome:
     resumed: bool = False  # it was finished before
 
 
-def plan(sources: Sequence[Path], folder: Path) -> list[Job]:
+def plan(sources: Sequence[Path], folder: Path, replace: bool = False) -> list[Job]:
     """Files that are no projects are passed over. Raises `UsageError` if two would share their outputs' folder."""
     sources = list(dict.fromkeys(source.resolve() for source in sources))
     folder = folder.resolve()
     jobs = [
-        Job(source, output_files(folder, source.name.removesuffix(SUFFIX), "")[0])
+        Job(source, output_files(folder, source.name.removesuffix(SUFFIX), "")[0], replace)
         for source in sources
         if source != folder and (source.suffix == SUFFIX or not source.is_file())
     ]
@@ -81,44 +82,62 @@ def _run(job: Job, progress: Progress) -> list[Row]:
     file = job.out / f"{job.out.name}{SUFFIX}" if job.source.is_dir() else job.source
     fresh = job.source.is_dir() and not file.exists()
     project = Project(name=job.out.name) if fresh else load_project(file, progress=part(progress, 0, 0.05))
+    failures: list[FileError] = []
+    unused: dict[Path, str] = {}
     if job.source.is_dir():
-        if not fresh and not {path.resolve() for path in project.originals if path} & {
-            path.resolve() for path in _listed(job)
-        }:
+        contents = contents_of(job.source, job.out)
+        files = {path.resolve(): path for source in contents.sources.values() for path in source.files}
+        if not fresh and not {path.resolve() for path in project.originals if path} & set(files):
             raise FileError(
                 job.out, "it holds the outputs of another folder of this name. Choose another --out."
             )
-        extended = extend_project(
-            project, job.source, set() if fresh else _seen(job), part(progress, 0.05, 0.4)
+        extended, failures = extend_project(
+            project, job.source, contents.sources, set() if fresh else _seen(job), part(progress, 0.05, 0.4)
         )
         if extended is not project:
             save_project(extended, file)
             project = load_project(file)  # as a resumed job will see it
-    inputs = _stamps(job, [file, *project.originals, *_listed(job)])
-    files = run_project(project, job.out, progress=part(progress, 0.4, 1))
+        accounted = {path.resolve() for path in (*project.originals, *(one.path for one in failures)) if path}
+        unused = contents.unused | {
+            path: "it is not in the project" for real, path in files.items() if real not in accounted
+        }
+    # A file that failed is left out, so that the next run sees it as new and tries it again.
+    inputs = _stamps(job, {file, *project.originals, *_listed(job)} - {one.path for one in failures})
+    earlier = _outputs(job)
+    written = run_project(project, job.out, replace=job.replace, progress=part(progress, 0.4, 1))
+    set_aside(job.out, earlier - set(written))
     rows = _rows(job.out.name, project)
-    outputs = {path.relative_to(job.out).as_posix(): path.stat().st_size for path in files}
+    rows += [(job.out.name, _within(job, one.path), FAILED, None, str(one)) for one in failures]
+    rows += [(job.out.name, _within(job, path), UNUSED, None, why) for path, why in unused.items()]
+    outputs = {path.relative_to(job.out).as_posix(): path.stat().st_size for path in written}
     write_record(job.out / FINISHED, KIND, {"inputs": inputs, "outputs": outputs, "rows": rows})
     return rows
 
 
 def _listed(job: Job) -> list[Path]:
-    return (
-        [path for paths in sources_in(job.source).values() for path in paths]
-        if job.source.is_dir()
-        else [job.source]
-    )
+    """The images that are there now."""
+    if not job.source.is_dir():
+        return [job.source]
+    return [path for source in contents_of(job.source, job.out).sources.values() for path in source.files]
+
+
+def _within(job: Job, path: Path) -> str:
+    """A file's path from the source, which stays true when a collection is moved as a whole."""
+    with suppress(ValueError):  # on Windows, nothing leads from one drive to another
+        return Path(os.path.relpath(path, job.source)).as_posix()
+    return path.as_posix()
+
+
+def _outputs(job: Job) -> set[Path]:
+    """The files that the last run wrote."""
+    with suppress(FileError):
+        names = read_record(job.out / FINISHED, KIND, lambda record: set(record["outputs"]))
+        return {path for path in job.out.rglob("*") if path.relative_to(job.out).as_posix() in names}
+    return set()
 
 
 def _stamps(job: Job, paths: Iterable[Path | None]) -> dict[str, list[int]]:
-    """By their paths from the source, which stay true when a collection is moved as a whole."""
-
-    def name(path: Path) -> str:
-        with suppress(ValueError):  # on Windows, nothing leads from one drive to another
-            return Path(os.path.relpath(path, job.source)).as_posix()
-        return path.as_posix()
-
-    return {name(path): list(stamp_of(path)) for path in paths if path}
+    return {_within(job, path): list(stamp_of(path)) for path in sorted(filter(None, paths))}
 
 
 def _inputs(job: Job, record: Record) -> set[Path]:
@@ -138,6 +157,9 @@ def _finished(job: Job) -> list[Row] | None:
     def parse(record: Record) -> list[Row] | None:
         same = _stamps(job, [*_inputs(job, record), *_listed(job)]) == record["inputs"]
         whole = all((job.out / name).stat().st_size == size for name, size in record["outputs"].items())
+        named = {row[1] for row in record["rows"] if row[2] == UNUSED}
+        unused = contents_of(job.source, job.out).unused if job.source.is_dir() else {}
+        same = same and {_within(job, path) for path in unused} <= named
         return [tuple(row) for row in record["rows"]] if same and whole else None
 
     with suppress(FileError):

@@ -1,19 +1,28 @@
 """Save a cradle's members and masks, with or without the pictures that come of removing it."""
 
-from dataclasses import replace
+import dataclasses
 from os import PathLike
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from napari_paintreg import __version__
-from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
-from napari_paintreg.casebook.records import Record, identify, numbers, read_record, shape_of, write_record
+from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
+from napari_paintreg.casebook.records import (
+    Record,
+    identify,
+    is_same,
+    numbers,
+    read_record,
+    shape_of,
+    write_record,
+)
 from napari_paintreg.casebook.strokes import paint_entries, read_paint
 from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.cradle.removal import GrainMethod, Removal
-from napari_paintreg.errors import FileError
+from napari_paintreg.errors import FileError, OtherMasks
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Pixels, converted
@@ -22,6 +31,7 @@ from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress, part, silent
 
 KIND = "cradle"
+COPY = 0.92  # of the bits of two likenesses agree if one is a copy; unrelated X-rays share about half
 GRAIN_WORDS = {
     GrainMethod.NONE: "its wood grain was left",
     GrainMethod.FIBRE: "its wood grain was removed by a Wiener filter along the fibre",
@@ -40,17 +50,17 @@ def save_removal(
     folder: str | PathLike[str],
     *,
     result: Pixels | None = None,
+    replace: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
     """Write `<name>.tif`, `<name>.removed.tif`, `<name>.mask.tif` and `<name>.json` into `folder`.
 
-    Pass the `held_result` if it is at hand.
+    Pass the `held_result` if it is at hand. The result for another X-ray stays, unless `replace` is set.
     """
     xray, cradle = removal.xray, removal.cradle
-    *pictures, record = files = removal_files(Path(folder), xray.name)
-    check_outputs([(xray.name, files)], [xray.path])
+    *pictures, _ = files = removal_files(Path(folder), xray.name)
     content = _content(cradle, xray)
-    _make_way(record, content)
+    _make_way(files, xray, content, replace)
     note = (
         "No cradle was found, and nothing was changed."
         if cradle.is_empty
@@ -60,9 +70,9 @@ def save_removal(
     result = held_result(removal, part(progress, 0, 0.5)) if result is None else result
     mask = converted(removal.mask(), lambda marks: marks * is_member(marks))
     images = (
-        replace(xray, pixels=result, stored_levels=()),
-        Image(removal.removed(result=result), ppi=xray.ppi),
-        Image(mask, ppi=xray.ppi),
+        dataclasses.replace(xray, pixels=result, stored_levels=()),
+        xray.derived(removal.removed(result=result)),
+        xray.derived(mask),
     )
     notes = (
         note,
@@ -78,24 +88,41 @@ def save_removal(
     return files
 
 
-def _make_way(path: Path, content: Record) -> None:
-    make_way(path, {"xray": content["xray"]}, {key: content[key] for key in ("members", "paint")})
+def _make_way(files: list[Path], xray: Image, content: Record, replace: bool) -> None:
+    check_outputs([(xray.name, files)], [xray.path])
+    if not replace:
+        check_same_inputs(files, {"xray": xray})
+    keep_hand_work(files[-1], {key: content[key] for key in ("members", "paint")})
 
 
 def held_result(removal: Removal, progress: Progress) -> Pixels:
     return computed(removal.image.pixels, progress, "Removing the cradle")
 
 
-def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str]) -> None:
+def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str], *, replace: bool = False) -> None:
     """Write the members and brush strokes alone, for `load_masks` and `paintreg decradle --masks`."""
-    path, content = Path(path), _content(replace(cradle, by_hand=True), xray)
-    check_outputs([(xray.name, [path])], [xray.path])
-    _make_way(path, content)
+    path, content = Path(path), _content(dataclasses.replace(cradle, by_hand=True), xray)
+    _make_way([path], xray, content, replace)
     write_record(path, KIND, content)
 
 
 def _content(cradle: Cradle, xray: Image) -> Record:
-    return {"xray": identify(xray), **cradle_content(cradle)}
+    likeness = np.packbits(_likeness(xray)).tobytes().hex()
+    return {"xray": identify(xray) | {"likeness": likeness}, **cradle_content(cradle)}
+
+
+def _likeness(xray: Image) -> np.ndarray:
+    """Which cells of a coarse grid are brighter than their neighbours. Retouching and curves change few."""
+    cells = cv2.resize(xray.grey.overview(256).astype(np.float32), (33, 33), interpolation=cv2.INTER_AREA)
+    return np.ravel([cells[1:, 1:] > cells[:-1, 1:], cells[1:, 1:] > cells[1:, :-1]])
+
+
+def _shows(entry: Record, xray: Image) -> bool:
+    """Whether a record's entry is that of this X-ray, or of a copy."""
+    if is_same(entry, xray):
+        return True
+    bits = np.unpackbits(np.frombuffer(bytes.fromhex(entry.get("likeness", "")), np.uint8))
+    return bool(len(bits) and np.mean(bits == _likeness(xray)) >= COPY)
 
 
 def cradle_content(cradle: Cradle) -> Record:
@@ -123,8 +150,11 @@ def parse_cradle(record: Record, shape: tuple[int, int]) -> Cradle:
     return Cradle(members, paint, bool(record["inverted"]), bool(record["by_hand"]))
 
 
-def load_masks(path: str | PathLike[str], xray: Image) -> Cradle:
-    """The members and brush strokes in a cradle's record, which must be for an X-ray of this size."""
+def load_masks(path: str | PathLike[str], xray: Image, *, borrow: bool = False) -> Cradle:
+    """The members and brush strokes in a cradle's record, which must be this X-ray's, or a copy's.
+
+    With `borrow` it may be that of any X-ray of the same size.
+    """
     path = Path(path)
 
     def parse(record: Record) -> Cradle:
@@ -132,6 +162,12 @@ def load_masks(path: str | PathLike[str], xray: Image) -> Cradle:
         if shape != xray.shape or record["xray"]["upright"] != xray.upright:
             raise FileError(
                 path, f"these masks are for {record['xray']['name']} ({width} x {height} px), not {xray.name}"
+            )
+        if not (borrow or _shows(record["xray"], xray)):
+            raise OtherMasks(
+                path,
+                f"these masks were made on another X-ray, {record['xray']['name']}. "
+                f"Borrow them only if the cradle lies in just the same place in {xray.name}.",
             )
         return parse_cradle(record, shape)
 

@@ -1,12 +1,21 @@
 """Save the cracks of an image: mask, probability, centre lines, junctions and a record."""
 
-from dataclasses import dataclass, field, replace
+import dataclasses
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
 from napari_paintreg import __version__
-from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
-from napari_paintreg.casebook.records import Record, identify, positive, read_record, shape_of, write_record
+from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
+from napari_paintreg.casebook.records import (
+    Record,
+    identify,
+    is_same,
+    positive,
+    read_record,
+    shape_of,
+    write_record,
+)
 from napari_paintreg.casebook.strokes import paint_entries, read_paint
 from napari_paintreg.casebook.tables import write_table
 from napari_paintreg.craquelure.cracks import THRESHOLD, WIDEST_PX, Cracks, Stroke, Tone
@@ -35,7 +44,7 @@ class CrackChoices:
         found = segment_cracks(
             image, threshold=self.threshold, tone=self.tone, widest=self.widest, progress=progress
         )
-        return replace(found, paint=self.paint)
+        return dataclasses.replace(found, paint=self.paint)
 
 
 def choices_content(choices: Cracks | CrackChoices) -> Record:
@@ -58,7 +67,7 @@ def load_choices(path: Path, image: Image) -> CrackChoices:
     """The settings and brush strokes in a saved record, which must be that of this image."""
 
     def parse(record: Record) -> CrackChoices:
-        if shape_of(record["image"]) != image.shape or record["image"]["sha256"] != identify(image)["sha256"]:
+        if shape_of(record["image"]) != image.shape or not is_same(record["image"], image):
             raise FileError(path, f"these corrections are for another file, {record['image']['name']}")
         return parse_choices(record, image.shape)
 
@@ -76,13 +85,20 @@ def crack_files(folder: Path, name: str) -> list[Path]:
     return output_files(folder, name, *endings)
 
 
-def save_cracks(cracks: Cracks, folder: str | PathLike[str], *, progress: Progress = silent) -> list[Path]:
-    """Write `<name>.cracks.tif`, which is 255 on cracks, and the files that go with it, into `folder`."""
+def save_cracks(
+    cracks: Cracks, folder: str | PathLike[str], *, replace: bool = False, progress: Progress = silent
+) -> list[Path]:
+    """Write `<name>.cracks.tif`, which is 255 on cracks, and the files that go with it, into `folder`.
+
+    The result for another image stays, unless `replace` is set.
+    """
     image = cracks.image
     files = crack_files(Path(folder), image.name)
     check_outputs([(image.name, files)], [image.path])
     content = {"image": identify(image), **choices_content(cracks)}
-    make_way(files[-1], {"image": content["image"]}, {"paint": content["paint"]})
+    if not replace:
+        check_same_inputs(files, {"image": image})
+    keep_hand_work(files[-1], {"paint": content["paint"]})
     lines = packed(cracks.centre_lines, part(progress, 0, 0.4), "Thinning")
     junctions, share = (
         cracks.junctions(part(progress, 0.4, 0.55), lines),
@@ -97,7 +113,7 @@ def save_cracks(cracks: Cracks, folder: str | PathLike[str], *, progress: Progre
         for index, (path, (pixels, text)) in enumerate(zip(places, pictures, strict=True)):
             note = {"processing": f"{text}, in {content['image']['name']}.", "version": __version__}
             writing = part(progress, 0.6 + 0.13 * index, 0.73 + 0.13 * index)
-            write_image(path, Image(pixels, ppi=image.ppi), description=note, progress=writing)
+            write_image(path, image.derived(pixels), description=note, progress=writing)
         write_table(
             table,
             ("junction", "x", "y"),

@@ -1,6 +1,5 @@
 """Save the descriptor experiment as a table, and as the plots of the paper's figures 4, 6 and 7."""
 
-import csv
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,10 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
 
-from napari_paintreg.casebook.outputs import check_outputs, output_files
+from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, output_files
+from napari_paintreg.casebook.records import identify, write_record
 from napari_paintreg.casebook.tables import write_table
 from napari_paintreg.descriptors.interface import Kind
-from napari_paintreg.errors import FileError, legible
+from napari_paintreg.errors import legible
 from napari_paintreg.images.atomic import atomic_file, together
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.writer import SOFTWARE
@@ -34,23 +34,29 @@ _ASIDES = {Kind.SUPERPOINT: " (sees 8 patches across)"}
 _COLOURS = dict(zip(Kind, ("#7b3294", "#2c7bb6", "#e66101", "#1a9641"), strict=True))
 
 
-def evaluation_files(folder: Path, reference: Image, others: Sequence[Image]) -> list[Path]:
-    """The table, then figures 4, 6 and 7. Raises if they would replace anything but a result for these images."""
+def evaluation_files(folder: Path, reference: Image, others: Sequence[Image], replace: bool) -> list[Path]:
+    """The table, figures 4, 6 and 7, and the record. Raises if they would replace what they should not."""
     name = "+".join(image.name for image in others)
-    files = output_files(
-        folder, name, ".accuracy.csv", ".accuracy.png", ".accuracy-cracks.png", ".cracked-area.png"
-    )
+    endings = ".accuracy.csv", ".accuracy.png", ".accuracy-cracks.png", ".cracked-area.png", ".accuracy.json"
+    files = output_files(folder, name, *endings)
     check_outputs([("the experiment", files)], [image.path for image in (reference, *others)])
-    earlier = files[0].read_text("utf-8-sig", "replace").splitlines() if files[0].exists() else []
-    for row in csv.reader(earlier[1:2]):
-        if row and row[0].lstrip("'") != legible(reference.name).lstrip("'"):
-            raise FileError(files[0], f"it is the result for {row[0]}, so it stays. Choose another folder.")
+    if not replace:
+        check_same_inputs(files, _inputs(reference, others))
     return files
 
 
-def save_evaluation(evaluation: Evaluation, folder: str | PathLike[str]) -> list[Path]:
-    """Write files named after the images compared; the last two only if crack masks were tried."""
-    files = evaluation_files(Path(folder), evaluation.reference, evaluation.others)
+def _inputs(reference: Image, others: Sequence[Image]) -> dict[str, Image]:
+    return {"reference": reference} | {f"moving_{number}": image for number, image in enumerate(others, 1)}
+
+
+def save_evaluation(
+    evaluation: Evaluation, folder: str | PathLike[str], *, replace: bool = False
+) -> list[Path]:
+    """Write a table, its plots and a record of the inputs, named after the images; return all but the record.
+
+    The result for other images stays, unless `replace` is set.
+    """
+    *files, record = evaluation_files(Path(folder), evaluation.reference, evaluation.others, replace)
     files = files if evaluation.cracked else files[:2]
     rows = [
         (
@@ -69,7 +75,9 @@ def save_evaluation(evaluation: Evaluation, folder: str | PathLike[str]) -> list
     ]
     figures = [_accuracy(evaluation, False)]
     figures += [_accuracy(evaluation, True), _cracked(evaluation)] if evaluation.cracked else []
-    with together(files) as (table, *pictures):
+    with together([*files, record]) as (table, *pictures, last):
+        inputs = _inputs(evaluation.reference, evaluation.others)
+        write_record(last, "evaluation", {role: identify(image) for role, image in inputs.items()})
         write_table(table, COLUMNS, rows)
         for path, figure in zip(pictures, figures, strict=True):
             with atomic_file(path) as file:

@@ -1,16 +1,20 @@
 """Make a project of a folder that holds the images of one painting."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from napari_paintreg.casebook.outputs import is_result
+from napari_paintreg.casebook.overall_view import overall_view
 from napari_paintreg.casebook.project import CradleChoices, Entry, Project
 from napari_paintreg.cradle.detection import detect_members
 from napari_paintreg.cradle.removal import GrainMethod
 from napari_paintreg.errors import FileError
+from napari_paintreg.images.channels import is_colour
 from napari_paintreg.images.image import Image, Modality, guess_modality
-from napari_paintreg.images.reader import SUFFIXES, read_image
+from napari_paintreg.images.reader import entries_of, is_image, name_of, read_image
 from napari_paintreg.images.shelf import Shelf
 from napari_paintreg.mosaic.assembly import join_tiles
 from napari_paintreg.progress import Progress, in_parallel, in_steps, part
@@ -19,51 +23,120 @@ from napari_paintreg.registration.alignment import align
 TILE_WORDS = ("tiles", "plates", "frames")
 
 
-def images_in(folder: Path) -> list[Path]:
-    """Without hidden files, such as the ._ twins that macOS leaves on shared disks."""
-    found = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.is_file())
-    return sorted(path for path in found if not path.name.startswith("."))
+@dataclass(frozen=True)
+class Source:
+    """An image, or a folder of tiles. `modality` is what its own name, or else a folder's, suggests."""
+
+    path: Path
+    files: Sequence[Path]
+    modality: Modality
 
 
-def sources_in(folder: Path) -> dict[str, list[Path]]:
-    """By name: an image alone, or the tiles in a folder whose name ends in one of TILE_WORDS."""
-    try:
-        found = [(path.stem, [path]) for path in images_in(folder)]
-        inner = sorted(
-            path for path in folder.iterdir() if path.is_dir() and path.name.lower().endswith(TILE_WORDS)
-        )
-        found += [(path.name, tiles) for path in inner if (tiles := images_in(path))]
-    except OSError as error:
-        raise FileError(folder, error) from error
-    names = [name.casefold() for name, _ in found]
-    if twice := next((name for name, _ in found if names.count(name.casefold()) > 1), None):
-        raise FileError(folder, f"two of its images are called {twice}; keep one there")
+@dataclass
+class Contents:
+    """What a painting's folder holds: its images by name, and why each other file is not used."""
+
+    sources: dict[str, Source] = field(default_factory=dict)
+    unused: dict[Path, str] = field(default_factory=dict)
+
+
+def contents_of(folder: Path, out: Path) -> Contents:
+    """With its subfolders. One whose name ends in one of TILE_WORDS holds tiles; `out` is passed over."""
+    found: list[Source] = []
+    unused: dict[Path, str] = {}
+    visited = {out.resolve(), out.parent.resolve()}
+
+    def walk(place: Path, modality: Modality) -> None:
+        visited.add(place.resolve())
+        tiles = []
+        for path in entries_of(place):
+            own = guess_modality(name_of(path) if path.is_file() else path.name)
+            own = modality if own is Modality.OTHER else own
+            if path.is_dir():
+                if path.resolve() not in visited:
+                    walk(path, own)
+            elif not is_image(path):
+                unused[path] = "it is no image that we read"
+            elif place != folder and is_result(path) and _has_record(place):
+                unused[path] = "it is an earlier result"
+            elif place != folder and place.name.lower().endswith(TILE_WORDS):
+                tiles.append(path)
+            else:
+                found.append(Source(path, [path], own))
+        if tiles:
+            found.append(Source(place, tiles, modality))
+
+    walk(folder, Modality.OTHER)
     if not found:
         raise FileError(folder, "it holds no images")
-    return dict(found)
+    return Contents(dict(zip(_names(found, folder), found, strict=True)), unused)
 
 
-def extend_project(project: Project, folder: Path, seen: set[Path], progress: Progress) -> Project:
-    """Add the folder's new files: join tiles, align all to the photograph, find cradles. Those `seen` are not new."""
-    sources = sources_in(folder)
-    reference = project.reference or _reference(folder, list(sources))
+def _has_record(place: Path) -> bool:
+    """Whether a folder is one that results were saved in, and not one that a result was copied to for more work."""
+    return any(map(is_result, [*place.glob("*.json"), place.parent / "painting.json"]))
+
+
+def _names(sources: Sequence[Source], folder: Path) -> list[str]:
+    """Each file's own name; with its folders, and then its suffix, where that is needed to tell two apart."""
+    names = [name_of(source.path) if source.path.is_file() else source.path.name for source in sources]
+    parents = [source.path.parent.relative_to(folder).parts for source in sources]
+    for longer in (
+        [" ".join([*parts, name]) for parts, name in zip(parents, names, strict=True)],
+        [" ".join([*parts, source.path.name]) for parts, source in zip(parents, sources, strict=True)],
+        [f"{name} {number}" for number, name in enumerate(names, 1)],
+    ):
+        counts = Counter(name.casefold() for name in names)
+        names = [
+            new if counts[name.casefold()] > 1 else name for name, new in zip(names, longer, strict=True)
+        ]
+    return names
+
+
+def extend_project(
+    project: Project, folder: Path, sources: Mapping[str, Source], seen: set[Path], progress: Progress
+) -> tuple[Project, list[FileError]]:
+    """Add the folder's new files: join tiles, align all to the photograph, find cradles. Those `seen` are not new.
+
+    Also returns why files could not be read. Without its photograph, though, the whole painting fails.
+    """
     entries = {entry.image.name: entry for entry in project.entries}
-    held, new = {path.resolve() for path in (*project.originals, *seen) if path}, []
-    for name, paths in sources.items():
-        added = [path for path in paths if path.resolve() not in held]
-        if added and name in entries and not _may_redo(project, entries[name]):
+    held, failures = {path.resolve() for path in (*project.originals, *seen) if path}, []
+    new = {
+        name: source
+        for name, source in sources.items()
+        if any(path.resolve() not in held for path in source.files)
+    }
+    for name, source in new.items():
+        if name in entries and not _may_redo(project, entries[name]):
             raise FileError(
-                added[0],
+                next(path for path in source.files if path.resolve() not in held),
                 f"it is new, but {name} has been worked on. Add it in the project, or delete that to start afresh.",
             )
-        new += [name] * bool(added)
 
-    def add(name: str, share: Progress) -> None:
-        base = None if name == reference else entries[reference].image
-        entries[name] = _entry(name, sources[name], sources[name][0].parent != folder, base, share)
+    def open_(name: str, share: Progress) -> None:
+        try:
+            entries[name] = _opened(name, new[name], share)
+        except FileError as error:
+            if len(sources) == 1 or (new[name].modality is Modality.VISIBLE and not project.reference):
+                raise
+            failures.append(error)
+            del new[name]
 
-    in_steps([partial(add, name) for name in sorted(new, key=lambda name: name != reference)], progress)
-    return replace(project, entries=tuple(entries.values()), reference=reference) if new else project
+    def work(name: str, share: Progress) -> None:
+        entries[name] = _worked(entries[name], None if name == reference else entries[reference].image, share)
+
+    in_steps([partial(open_, name) for name in new], part(progress, 0, 0.3))
+    if not new:
+        return project, failures
+    reference = project.reference or _reference(
+        folder, [one.image for one in entries.values()], part(progress, 0.3, 0.4)
+    )
+    in_steps([partial(work, name) for name in new], part(progress, 0.4, 1))
+    ordered = sorted(
+        entries.values(), key=lambda entry: not project.entries and entry.image.name != reference
+    )
+    return replace(project, entries=tuple(ordered), reference=reference), failures
 
 
 def _may_redo(project: Project, entry: Entry) -> bool:
@@ -81,32 +154,38 @@ def _may_redo(project: Project, entry: Entry) -> bool:
     )
 
 
-def _reference(folder: Path, names: Sequence[str]) -> str:
-    """Of several photographs, the plainest name is the overall view: "vis" and not "vis detail"."""
-    photographs = [name for name in names if guess_modality(name) is Modality.VISIBLE]
-    if not photographs and len(names) > 1:
+def _reference(folder: Path, images: Sequence[Image], progress: Progress) -> str:
+    """Among the photographs: those named so, or else the colour images that are not named as anything else."""
+    photographs = [image for image in images if image.modality is Modality.VISIBLE] or [
+        image for image in images if image.modality is Modality.OTHER and is_colour(image.pixels)
+    ]
+    if not photographs and len(images) > 1:
         raise FileError(
             folder, "no image is named as the visible photograph; put 'vis' in the name of the reference"
         )
-    return min(photographs or names, key=len)
+    others = [image for image in images if image not in photographs]
+    return overall_view(photographs or images, others, progress).name
 
 
-def _entry(
-    name: str, paths: Sequence[Path], tiled: bool, reference: Image | None, progress: Progress
-) -> Entry:
-    if tiled:
-        mosaic = join_tiles(list(in_parallel(Shelf().read, paths)), progress=part(progress, 0, 0.5))
-        modality = mosaic.image.modality if guess_modality(name) is Modality.OTHER else guess_modality(name)
-        entry = Entry(replace(mosaic.image, name=name, modality=modality), mosaic=mosaic)
-    else:
-        entry = Entry(read_image(paths[0]))
+def _opened(name: str, source: Source, progress: Progress) -> Entry:
+    progress(0, f"Opening {name}")
+    mosaic = None
+    if source.path.is_dir():
+        mosaic = join_tiles(list(in_parallel(Shelf().read, source.files)), progress=progress)
+    image = mosaic.image if mosaic else read_image(source.path)
+    named = source.modality is not Modality.OTHER and (mosaic or image.modality is Modality.OTHER)
+    return Entry(
+        replace(image, name=name, modality=source.modality if named else image.modality), mosaic=mosaic
+    )
+
+
+def _worked(entry: Entry, reference: Image | None, progress: Progress) -> Entry:
     if reference:
         entry = replace(
-            entry,
-            alignments={reference.name: align(reference, entry.image, progress=part(progress, 0.5, 0.9))},
+            entry, alignments={reference.name: align(reference, entry.image, progress=part(progress, 0, 0.8))}
         )
     if entry.image.modality is Modality.XRAY:
-        cradle = detect_members(entry.image, progress=part(progress, 0.9, 1))
+        cradle = detect_members(entry.image, progress=part(progress, 0.8, 1))
         if not cradle.is_empty:
             entry = replace(entry, cradle=CradleChoices(cradle, GrainMethod.FIBRE, 0, cradle.members))
     return entry

@@ -1,15 +1,17 @@
 """Write images of one size as the layers of a 16-bit Photoshop file."""
 
 import shutil
+import struct
 import tempfile
 import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from PIL.Image import Exif
 from psd_tools.constants import ColorMode, Compression, Resource, Tag
 from psd_tools.psd import PSD, header, image_data, image_resources, layer_and_mask, tagged_blocks
 
@@ -24,8 +26,9 @@ from napari_paintreg.images.channels import (
     without_alpha,
 )
 from napari_paintreg.images.colour import SRGB, in_colours_of
+from napari_paintreg.images.credits import Credits, combined
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import Pixels, Window, tiles
+from napari_paintreg.images.pixels import Pixels, Window, in_bands, tiles
 from napari_paintreg.images.writer import SOFTWARE, TILE
 from napari_paintreg.progress import MOST_THREADS, Progress, in_parallel, part
 
@@ -96,7 +99,7 @@ def write_layered(path: Path, images: Sequence[Image], progress: Progress) -> No
         blocks[Tag.LAYER_16] = tagged_blocks.TaggedBlock(key=Tag.LAYER_16, data=info)
         PSD(
             header.FileHeader(b"8BPS", 1 + (path.suffix == ".psb"), 3, height, width, 16, ColorMode.RGB),
-            image_resources=_resources(profile, first.ppi),
+            image_resources=_resources(profile, first, combined(image.credits for image in images)),
             layer_and_mask_information=layer_and_mask.LayerAndMaskInformation(
                 layer_and_mask.LayerInfo(), layer_and_mask.GlobalLayerMaskInfo(), blocks
             ),
@@ -119,7 +122,7 @@ def _pack(
             (for_opencv(without_alpha(block)).astype(np.float32) - low) * (65535 / (high - low)), np.uint16
         )
         colours = in_colours_of(levels, image.profile, profile)
-        return np.dstack([holds_data(block) * np.uint16(65535), colours]).transpose(2, 0, 1)
+        return np.dstack([holds_data(block) * np.uint16(65535), colours])
 
     def encode(rows: np.ndarray) -> tuple[bytes, bytes]:
         raw = np.diff(rows, prepend=np.uint16(0)).astype(">u2").tobytes()
@@ -131,9 +134,9 @@ def _pack(
     for channel in channels:
         channel.file.write(_ZLIB_START)
     # In the TIFF writer's own tiles, so that both files hold the very same values.
-    pieces = in_parallel(planes, tiles(image.shape, TILE), progress, f"Layer {image.name}")
-    for top in range(0, height, TILE):
-        band = np.concatenate(list(islice(pieces, -(-width // TILE))), axis=2)
+    bands = in_bands(planes, image.shape, TILE, progress, f"Layer {image.name}")
+    for top, rows in zip(range(0, height, TILE), bands, strict=True):
+        band = rows.transpose(2, 0, 1)
         for channel, plane in zip(channels, band, strict=True):
             for raw, packed in in_parallel(encode, np.array_split(plane, MOST_THREADS)):
                 channel.checksum = zlib.adler32(raw, channel.checksum)
@@ -158,11 +161,22 @@ def _extremes(pixels: Pixels, progress: Progress) -> tuple[float, float]:
     return min(found), max(found) if max(found) > min(found) else min(found) + 1
 
 
-def _resources(profile: bytes, ppi: float | None) -> Any:
+def _resources(profile: bytes, first: Image, credits: Credits) -> Any:
+    ppi = first.ppi
     entries = {Resource.VERSION_INFO: image_resources.VersionInfo(1, True, SOFTWARE, SOFTWARE, 1)}
     if ppi and ppi < 2**15:  # fixed point, in pixels an inch
         entries[Resource.RESOLUTION_INFO] = image_resources.ResoulutionInfo(*(round(ppi * 2**16), 1, 2) * 2)
+    if first.aspect != 1:
+        entries[Resource.PIXEL_ASPECT_RATIO] = struct.pack(
+            ">Id", 2, 1 / first.aspect
+        )  # version, width over height
     entries[Resource.ICC_PROFILE] = profile
+    if credits.tags:
+        exif = Exif()
+        exif.update(credits.tags)
+        entries[Resource.EXIF_DATA_1] = exif.tobytes().removeprefix(b"Exif\0\0")
+    if credits.xmp:
+        entries[Resource.XMP_METADATA] = credits.xmp
     return image_resources.ImageResources(
         [(key, image_resources.ImageResource(key=key, data=data)) for key, data in entries.items()]
     )

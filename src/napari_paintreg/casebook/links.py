@@ -35,6 +35,13 @@ Locate = Callable[[ImageWanted], Path | None]
 _stored: dict[tuple[int, Path], tuple[weakref.ref[object], Path, str]] = {}  # pixels that were given a file
 
 
+def relative_path(path: Path, project: Path) -> str:
+    """The way to a file from a project's folder."""
+    with suppress(ValueError):  # on Windows, nothing leads from one drive to another
+        return Path(os.path.relpath(path.parent.resolve() / path.name, project.parent.resolve())).as_posix()
+    return path.absolute().as_posix()
+
+
 class Linker:
     def __init__(self, project: Path, progress: Progress) -> None:
         self._project, self._progress = project.absolute(), progress
@@ -45,12 +52,7 @@ class Linker:
         if not (image.path and image.path.is_file() and stamp_of(image.path) == image.stamp):
             image = replace(image, path=self._store(image), upright=True)
         assert image.path is not None
-        path = image.path.absolute().as_posix()
-        with suppress(ValueError):  # on Windows, nothing leads from one drive to another
-            path = Path(
-                os.path.relpath(image.path.parent.resolve() / image.path.name, self._project.parent.resolve())
-            ).as_posix()
-        return {"path": path, **identify(image), "name": image.name}
+        return {"path": relative_path(image.path, self._project), **identify(image), "name": image.name}
 
     def _store(self, image: Image) -> Path:
         """Under its own name, or with its hash added if another file has that."""

@@ -1,8 +1,9 @@
 """Save a mosaic: its picture, the map of its sources, and a record for itself and for each tile."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
@@ -10,13 +11,22 @@ import numpy as np
 
 from napari_paintreg import __version__
 from napari_paintreg.casebook import alignments
-from napari_paintreg.casebook.outputs import check_outputs, make_way, output_files
-from napari_paintreg.casebook.records import Record, identify, numbers, read_record, shape_of, write_record
-from napari_paintreg.errors import FileError
+from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
+from napari_paintreg.casebook.records import (
+    Record,
+    identify,
+    is_same,
+    numbers,
+    read_record,
+    shape_of,
+    write_record,
+)
+from napari_paintreg.errors import FileError, WouldReplace
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.packed import Packed
 from napari_paintreg.images.pixels import Computed
+from napari_paintreg.images.reader import name_of
 from napari_paintreg.images.writer import TILE, write_image
 from napari_paintreg.mosaic.assembly import check_tiles
 from napari_paintreg.mosaic.canvas import Canvas
@@ -30,33 +40,29 @@ KIND = "mosaic"
 def mosaic_outputs(folder: Path, tiles: Sequence[Image | Path]) -> list[tuple[str, list[Path]]]:
     """For `check_outputs`."""
     named = (
-        (str(tile), tile.stem) if isinstance(tile, Path) else (str(tile.path or tile.name), tile.name)
+        (str(tile), name_of(tile)) if isinstance(tile, Path) else (str(tile.path or tile.name), tile.name)
         for tile in tiles
     )
     own = output_files(folder, NAME, ".tif", ".sources.tif", ".json")
     return [("the mosaic", own), *((source, output_files(folder, name, ".json")) for source, name in named)]
 
 
-def placed_before(folder: Path) -> int:
-    """How many tiles the mosaic in a folder is made of; 0 if there is none."""
-    path = folder / f"{NAME}.json"
-    return path.exists() and read_record(
-        path, KIND, lambda record: sum(tile["verdict"] != "refused" for tile in record["tiles"])
-    )
+def save_mosaic(
+    mosaic: Mosaic, folder: str | PathLike[str], *, replace: bool = False, progress: Progress = silent
+) -> list[Path]:
+    """Write `mosaic.tif`, `mosaic.sources.tif`, `mosaic.json` and each tile's `<name>.json` into `folder`.
 
-
-def save_mosaic(mosaic: Mosaic, folder: str | PathLike[str], *, progress: Progress = silent) -> list[Path]:
-    """Write `mosaic.tif`, `mosaic.sources.tif`, `mosaic.json` and each tile's `<name>.json` into `folder`."""
+    An earlier mosaic that is fuller, or was made of other images, stays unless `replace` is set.
+    """
     tiles, reference = mosaic.tiles, mosaic.reference
     outputs = mosaic_outputs(Path(folder), tiles)
     check_outputs(outputs, [image.path for image in (reference, *tiles) if image])
     files = [path for _, paths in outputs for path in paths]
     entries = list(in_parallel(identify, tiles, part(progress, 0, 0.03), "Reading"))
     content = _content(mosaic, entries)
-    _refuse_other_tiles(files[2], entries)
-    make_way(files[2], {}, {"placements": content["placements"]})
-    for path, entry in zip(files[3:], entries, strict=True):
-        _refuse_alignment(path, entry)
+    if not replace:
+        check_earlier_mosaic(mosaic, Path(folder))
+    keep_hand_work(files[2], {"placements": content["placements"]})
     sources = Packed(mosaic.image.shape, np.uint16, TILE)
 
     def pixels(rows: slice, columns: slice) -> np.ndarray:
@@ -69,14 +75,16 @@ def save_mosaic(mosaic: Mosaic, folder: str | PathLike[str], *, progress: Progre
         + ", and its exposure and vignetting were balanced" * mosaic.balanced
     )
     with together(files) as (picture, origins, record, *records):
-        image = replace(mosaic.image, pixels=Computed(mosaic.canvas.shape, mosaic.canvas.dtype, pixels))
+        image = dataclasses.replace(
+            mosaic.image, pixels=Computed(mosaic.canvas.shape, mosaic.canvas.dtype, pixels)
+        )
         note = {"processing": f"{mosaic.describe()} {how}.", "version": __version__}
         write_image(picture, image, description=note, progress=part(progress, 0.03, 0.9))
         note["processing"] = (
             f"Which tile gave each pixel of {picture.name}: see the numbers in {record.name}."
         )
-        write_image(origins, Image(sources, ppi=image.ppi), description=note, progress=part(progress, 0.9, 1))
-        base = content["reference"] or identify(replace(image, path=picture))
+        write_image(origins, image.derived(sources), description=note, progress=part(progress, 0.9, 1))
+        base = content["reference"] or identify(dataclasses.replace(image, path=picture))
         for path, entry, alignment in zip(records, entries, mosaic.alignments, strict=True):
             write_record(path, alignments.KIND, alignments.alignment_content(alignment, None, base, entry))
         write_record(record, KIND, content)
@@ -91,24 +99,37 @@ def _leads_to_mosaic(record: Record) -> bool:
     return bool(record["settings"]["method"] == KIND and record["reference"]["name"] == f"{NAME}.tif")
 
 
-def _refuse_other_tiles(path: Path, entries: Sequence[Record]) -> None:
-    """A mosaic may gain or lose tiles. One that shares none with this is other work."""
-    if path.exists():
-        earlier = read_record(
-            path, KIND, lambda record: {tile["sha256"] or tile["name"] for tile in record["tiles"]}
-        )
-        if not earlier & {entry["sha256"] or entry["name"] for entry in entries}:
-            raise FileError(path, "it is the mosaic of other tiles, so it stays. Choose another folder.")
+def check_earlier_mosaic(mosaic: Mosaic, folder: Path) -> None:
+    """Raise `WouldReplace` unless what is in `folder` is this mosaic, with at most as many tiles placed."""
+    (_, own), *of_tiles = mosaic_outputs(folder, mosaic.tiles)
+    check_same_inputs(own, {})
 
+    def check(record: Record) -> None:
+        by_hash = {tile["sha256"] or tile.get("fingerprint") for tile in record.get("tiles", ())}
+        by_name = {Path(tile["name"]).stem: tile for tile in record.get("tiles", ())}
+        known = [
+            (entry["sha256"] or entry["fingerprint"]) in by_hash
+            or (tile.name in by_name and is_same(by_name[tile.name], tile))
+            for tile, entry in zip(mosaic.tiles, map(identify, mosaic.tiles), strict=True)
+        ]
+        if not any(known):
+            raise WouldReplace(own[2], "the result for other tiles")
+        for tile, same in zip(mosaic.tiles, known, strict=True):
+            if not same and tile.name in by_name:
+                raise WouldReplace(own[2], f"the result for another {by_name[tile.name]['name']}")
+        if mosaic.reference and record["reference"] and not is_same(record["reference"], mosaic.reference):
+            raise WouldReplace(own[2], f"anchored to another photograph, {record['reference']['name']}")
+        if (placed := sum(tile["verdict"] != "refused" for tile in record["tiles"])) > len(mosaic.transforms):
+            raise WouldReplace(own[2], f"a fuller mosaic, of {placed} tiles against {len(mosaic.transforms)}")
 
-def _refuse_alignment(path: Path, entry: Record) -> None:
-    if (
-        path.exists()
-        and read_record(path, None, lambda record: record.get("settings", {}).get("method")) != KIND
-    ):
-        raise FileError(
-            path, f"it is another result for {entry['name']}, so it stays. Choose another folder."
-        )
+    if own[2].exists():
+        read_record(own[2], None, check)
+    for _, (path,) in of_tiles:
+        if (
+            path.exists()
+            and read_record(path, None, lambda record: record.get("settings", {}).get("method")) != KIND
+        ):
+            raise WouldReplace(path, "the result of another kind of job")
 
 
 def _content(mosaic: Mosaic, entries: Sequence[Record]) -> Record:
@@ -165,7 +186,9 @@ def parse_solved(entry: Record, open_: Callable[[Record], Image | None], progres
         return None
     if entry["reference"] and not reference:
         results = tuple(
-            replace(result, transform=transforms.get(number), reference_shape=shape, witnesses=Witnesses())
+            dataclasses.replace(
+                result, transform=transforms.get(number), reference_shape=shape, witnesses=Witnesses()
+            )
             for number, result in enumerate(results)
         )
     check_tiles(tiles)

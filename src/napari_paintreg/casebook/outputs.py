@@ -6,13 +6,15 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 import tifffile
 
-from napari_paintreg.casebook.records import Record, as_json, read_record
-from napari_paintreg.errors import FileError, UsageError
-from napari_paintreg.images.atomic import atomic_file
+from napari_paintreg.casebook.records import Record, as_json, identify, is_same, read_record
+from napari_paintreg.errors import FileError, UsageError, WouldReplace
+from napari_paintreg.images.atomic import atomic_file, check_closed
+from napari_paintreg.images.image import Image
 from napari_paintreg.images.writer import SOFTWARE
 
 _SIGNATURES = {  # near the start of our other files
@@ -61,11 +63,12 @@ def _check_replaceable(path: Path, originals: set[tuple[int, int]]) -> None:
         return
     if _identity(path) in originals:
         raise UsageError(f"{path} is an input, and the result would replace it. Choose another folder.")
-    if not _is_result(path):
+    check_closed(path)
+    if not is_result(path):
         raise UsageError(f"{path} exists and is not an earlier result, so it stays. Choose another folder.")
 
 
-def _is_result(path: Path) -> bool:
+def is_result(path: Path) -> bool:
     """A file that we only saved, and did not compute, may be somebody's only copy."""
     try:
         if path.suffix in (".json", ".paintreg"):
@@ -80,31 +83,47 @@ def _is_result(path: Path) -> bool:
         return False
 
 
-def make_way(path: Path, inputs: Mapping[str, Record], hand_work: Record) -> None:
-    """Before a record is replaced: refuse if it is of other inputs, and keep a copy if hand work would go."""
-    if not path.exists():
+def check_same_inputs(files: Sequence[Path], inputs: Mapping[str, Image | Record]) -> None:
+    """Raise `WouldReplace` unless a result's files, of which the record is last, are new or of these inputs."""
+    *others, record = files
+    if not record.exists():
+        if orphan := next((path for path in others if path.exists()), None):
+            raise WouldReplace(orphan, "an earlier result whose record is gone")
         return
 
+    def check(earlier: Record) -> None:
+        for role, image in inputs.items() if earlier.get("verdict") != "refused" else ():
+            if role not in earlier:
+                raise WouldReplace(record, "the result of another kind of job")
+            if not is_same(earlier[role], image):
+                name = earlier[role]["name"]
+                namesake = name == (image if isinstance(image, dict) else identify(image))["name"]
+                raise WouldReplace(record, f"the result for {'another ' if namesake else ''}{name}")
+
+    read_record(record, None, check)
+
+
+def keep_hand_work(path: Path, hand_work: Record) -> None:
+    """Before a record is replaced, keep a copy of it if it holds other hand work than this."""
+
     def loses_hand_work(earlier: Record) -> bool:
-        for role, entry in inputs.items():
-            old = earlier.get(role, {"name": "another job", "sha256": None})
-            renamed = entry["sha256"] and entry["sha256"] == old["sha256"]
-            # A project may have given the image a file.
-            if not renamed and old["name"].removesuffix(".tif") != entry["name"].removesuffix(".tif"):
-                raise FileError(
-                    path, f"it is the result for {old['name']}, so it stays. Choose another folder."
-                )
-        hashes = [(earlier[role]["sha256"], entry["sha256"]) for role, entry in inputs.items()]
-        if len(hashes) > 1 and all(old and new and old != new for old, new in hashes):
-            raise FileError(
-                path,
-                "it is the result for other files of the same names, so it stays. Choose another folder.",
-            )
-        return bool(earlier["by_hand"]) and any(
-            as_json(earlier[key]) != as_json(new) for key, new in hand_work.items()
+        return bool(earlier.get("by_hand")) and any(
+            as_json(earlier.get(key)) != as_json(new) for key, new in hand_work.items()
         )
 
-    if read_record(path, None, loses_hand_work):
+    if path.exists() and read_record(path, None, loses_hand_work):
         content = path.read_bytes()
         with atomic_file(path.with_suffix(f".earlier-{zlib.crc32(content):08x}.json")) as copy:
             copy.write(content)
+
+
+def set_aside(folder: Path, stale: Iterable[Path]) -> None:
+    """Move results that no longer belong with the others in `folder` into its `earlier` folder."""
+    for path in [path for path in stale if is_result(path)]:
+        place = folder / "earlier" / path.relative_to(folder)
+        names = (place.with_stem(f"{place.stem} ({number})") if number > 1 else place for number in count(1))
+        try:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(next(name for name in names if not name.exists()))
+        except OSError as error:
+            raise FileError(path, error) from error

@@ -8,7 +8,7 @@ from pathlib import Path
 from napari_paintreg.casebook.alignments import alignment_content, parse_alignment
 from napari_paintreg.casebook.cradles import cradle_content, member_entry, parse_cradle, parse_member
 from napari_paintreg.casebook.craquelure import choices_content, parse_choices
-from napari_paintreg.casebook.links import Linker, Locate, Opener
+from napari_paintreg.casebook.links import Linker, Locate, Opener, relative_path
 from napari_paintreg.casebook.mosaics import parse_placements, parse_solved, placement_entries, solved_content
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.project import CradleChoices, Entry, Form, HandOff, Project, Resolution, Tiles
@@ -21,6 +21,7 @@ from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.progress import Progress, part, silent
 from napari_paintreg.registration.cascade import AUTO, STRUCTURE
 from napari_paintreg.registration.keypoints import Matcher
+from napari_paintreg.threads import one_blas_thread
 from napari_paintreg.viewing.comparison import Mode, View
 from napari_paintreg.viewing.plates import Look
 
@@ -39,7 +40,7 @@ def save_project(project: Project, path: str | PathLike[str], *, progress: Progr
     content = {
         "name": project.name,
         "reference": project.reference,
-        "settings": {"model": project.model, "method": _method_entry(project.method)},
+        "settings": {"model": project.model, "method": _method_entry(project.method, path)},
         "hand_off": asdict(project.hand_off) | {"forms": sorted(project.hand_off.forms)},
         "figures": {name: asdict(view) for name, view in project.figures.items()},
         "landmarks": [dict(spot) for spot in project.landmarks],
@@ -61,9 +62,15 @@ def save_project(project: Project, path: str | PathLike[str], *, progress: Progr
     write_record(path, KIND, content)
 
 
-def _method_entry(method: Matcher | str) -> Record | str:
+def _method_entry(method: Matcher | str, project: Path) -> Record | str:
     if isinstance(method, Matcher):
-        return {"kind": method.kind, "on_cracks": method.on_cracks, "patch_px": method.patch_px}
+        weights = method.weights and relative_path(method.weights, project)
+        return {
+            "kind": method.kind,
+            "on_cracks": method.on_cracks,
+            "patch_px": method.patch_px,
+            "weights": weights,
+        }
     return method
 
 
@@ -85,6 +92,7 @@ def _work_content(entry: Entry) -> Record:
     }
 
 
+@one_blas_thread()
 def load_project(
     path: str | PathLike[str], *, locate: Locate | None = None, progress: Progress = silent
 ) -> Project:
@@ -93,10 +101,10 @@ def load_project(
     `locate` is asked about such an image instead, if it is given: see `ImageWanted`.
     """
     path = Path(path)
-    return read_record(path, KIND, lambda record: _project(record, Opener(path, locate), progress))
+    return read_record(path, KIND, lambda record: _project(record, path, Opener(path, locate), progress))
 
 
-def _project(record: Record, opener: Opener, progress: Progress) -> Project:
+def _project(record: Record, path: Path, opener: Opener, progress: Progress) -> Project:
     listed, entries = record["images"], {}
     for number, item in enumerate(listed):
         share = part(progress, number / len(listed), (number + 1) / len(listed))
@@ -129,7 +137,7 @@ def _project(record: Record, opener: Opener, progress: Progress) -> Project:
         record["reference"] if record["reference"] in entries else None,
         tuple(spots),
         Model(record["settings"]["model"]),
-        _method(record["settings"]["method"]),
+        _method(record["settings"]["method"], path),
         Tiles(tiles, parse_placements(record["tiles"]["placements"], [tile.name for tile in tiles])),
         _hand_off(record["hand_off"]),
         {name: _view(view) for name, view in record["figures"].items()},
@@ -173,13 +181,14 @@ def _cradle(entry: Record, shape: tuple[int, int]) -> CradleChoices:
     return CradleChoices(cradle, grain, abs(int(entry["seed"])), tuple(detected))
 
 
-def _method(entry: Record | str) -> Matcher | str:
+def _method(entry: Record | str, project: Path) -> Matcher | str:
     if isinstance(entry, str):
         return entry if entry in (AUTO, STRUCTURE) else Matcher(Kind(entry))
     return Matcher(
         Kind(entry["kind"]),
         bool(entry["on_cracks"]),
         None if entry["patch_px"] is None else positive(entry["patch_px"]),
+        (project.parent / entry["weights"]).resolve() if entry.get("weights") else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -47,9 +47,25 @@ def identify(image: Image) -> Record:
         "width": width,
         "height": height,
         "ppi": image.ppi,
+        "aspect": image.aspect,
         "modality": image.modality,
         "upright": image.upright,
+        **({} if digest else {"fingerprint": image.fingerprint}),
     }
+
+
+def is_same(entry: Mapping[str, Any], image: Image | Record) -> bool:
+    """Whether an entry made by `identify` is that of an image, or of another entry, whatever they are called."""
+    other = image if isinstance(image, dict) else identify(image)
+    if entry.get("sha256") and other["sha256"]:
+        return bool(entry["sha256"] == other["sha256"])
+    if "fingerprint" in entry:
+        fingerprint = image.get("fingerprint") if isinstance(image, dict) else image.fingerprint
+        return bool(entry["fingerprint"] == fingerprint)
+    # Release 0.2 kept only the name of an image that had no file. A project may have given it one since.
+    return not entry.get("sha256") and entry["name"].removesuffix(".tif") == other["name"].removesuffix(
+        ".tif"
+    )
 
 
 def as_json(value: Any) -> str:

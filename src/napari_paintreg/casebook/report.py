@@ -20,6 +20,7 @@ from napari_paintreg.geometry.patches import patch_picture
 from napari_paintreg.geometry.transform import Model, Transform, scaling
 from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.channels import is_colour
+from napari_paintreg.images.credits import ARTIST, COPYRIGHT
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.writer import SOFTWARE
 from napari_paintreg.mosaic import assembly
@@ -76,7 +77,8 @@ def write_report(
 
 def _input(image: Image) -> Section:
     kind = f"{8 * image.pixels.dtype.itemsize}-bit {'colour' if is_colour(image.pixels) else 'grey'}"
-    return identify(image) | {"kind": kind}
+    credits = "; ".join(filter(None, map(image.credits.text, (ARTIST, COPYRIGHT))))
+    return identify(image) | {"kind": kind, "credits": credits}
 
 
 def _embedded(colours: np.ndarray) -> str:

@@ -12,6 +12,7 @@ from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.project import HandOff, Resolution
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.colour import SRGB
+from napari_paintreg.images.credits import combined
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.limits import LONGEST_SIDE, MOST_PIXELS
 from napari_paintreg.images.pixels import Computed, window_shape
@@ -41,24 +42,24 @@ def stack_grid(plates: Sequence[Aligned], choices: HandOff) -> Grid:
     return Grid(shape, 1 / finest, (left, top))
 
 
-def on_grid(plate: Plate, grid: Grid, ppi: float | None) -> Image:
-    """`ppi` is the reference's."""
-    return replace(plate.on(grid), ppi=ppi and ppi / grid.pixel)
+def on_grid(plate: Plate, grid: Grid, reference: Image) -> Image:
+    """A plate's pixels on a grid, with the resolution that the reference has there."""
+    return replace(plate.on(grid), ppi=reference.ppi and reference.ppi / grid.pixel, aspect=reference.aspect)
 
 
-def write_layer(path: Path, plate: Plate, grid: Grid, ppi: float | None, progress: Progress) -> None:
+def write_layer(path: Path, plate: Plate, grid: Grid, reference: Image, progress: Progress) -> None:
     note = (
         f"{plate.name}, laid on the reference's grid: {grid.pixel:.6g} of its px a pixel, from {grid.origin}."
     )
     write_image(
         path,
-        on_grid(plate, grid, ppi),
+        on_grid(plate, grid, reference),
         description={"processing": note, "version": __version__},
         progress=progress,
     )
 
 
-def write_pyramid(path: Path, plate: Plate, grid: Grid, ppi: float | None, progress: Progress) -> None:
+def write_pyramid(path: Path, plate: Plate, grid: Grid, reference: Image, progress: Progress) -> None:
     """8-bit sRGB as the plate is shown, with each level a page of half the size, down to one tile."""
 
     def level(index: int) -> Computed:
@@ -75,7 +76,7 @@ def write_pyramid(path: Path, plate: Plate, grid: Grid, ppi: float | None, progr
     note = {"processing": f"{plate.name}, aligned, as shown on the screen.", "version": __version__}
     write_image(
         path,
-        Image(whole, ppi=ppi and ppi / grid.pixel, profile=SRGB),
+        replace(on_grid(plate, grid, reference), pixels=whole, profile=SRGB),
         description=note,
         levels=levels,
         progress=progress,
@@ -90,4 +91,5 @@ def save_figure(
     check_outputs(
         [("the figure", [path])], [plate.image.path for plate in plates if isinstance(plate, Aligned)]
     )
-    write_png(path, figure(view, plates, mm_per_px))
+    credits = combined(plate.credits for plate in plates if plate.name in view.plates)
+    write_png(path, figure(view, plates, mm_per_px), credits)

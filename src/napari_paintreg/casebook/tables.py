@@ -9,10 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from napari_paintreg.errors import FileError
+from napari_paintreg.geometry.transform import inside
 from napari_paintreg.images.atomic import atomic_file
+from napari_paintreg.images.image import Image
 from napari_paintreg.registration.landmarks import Landmarks
 
 LARGEST_TABLE = 2**26  # bytes: about three million points
+CORNER = (
+    0.04  # of an image's sides: landmarks that all lie so near its origin are in a larger unit than pixels
+)
 LANDMARK_COLUMNS = ("reference_x", "reference_y", "moving_x", "moving_y")
 _SYNONYMS = {"axis1": "x", "axis0": "y"} | {
     spelling: f"{side}{axis}"
@@ -35,9 +40,62 @@ def read_points(path: Path) -> np.ndarray:
     return _read_columns(path, ("x", "y"))
 
 
-def read_landmarks(path: Path) -> Landmarks:
+def read_landmarks(path: Path, reference: Image, moving: Image) -> Landmarks:
+    """Pairs of points from a table of our columns, or as BigWarp or Butterfly Registrator save them."""
+    text = _text(path)
+    if text.startswith("Butterfly Registrator"):
+        return _butterfly(path, text, reference, moving)
+    if re.match(r'\s*[^,\n]*,"?(true|false)"?,"?[-+.\dI]', text, re.IGNORECASE):
+        return _bigwarp(path, text, reference, moving)
     table = _read_columns(path, LANDMARK_COLUMNS)
     return Landmarks(table[:, :2], table[:, 2:])
+
+
+def _butterfly(path: Path, text: str, reference: Image, moving: Image) -> Landmarks:
+    """Its moving points lie on that image as resized to fit within the reference. Pixels' corners are whole."""
+    table = _cells(path, text, "|")
+    start = next((index for index, (_, row) in enumerate(table) if row == ["x", "y", "x", "y"]), None)
+    if start is None or any(len(row) != 4 for _, row in table[start:]):
+        raise FileError(path, "its control points are not as Butterfly Registrator saves them")
+    points = _values(path, table[start + 1 :], "|").reshape(-1, 4)
+    size = np.array(moving.shape[::-1])
+    resized = np.floor(size * (np.array(reference.shape[::-1]) / size).min() + 1e-9)
+    return Landmarks(points[:, :2] - 0.5, points[:, 2:] * size / resized - 0.5)
+
+
+def _bigwarp(path: Path, text: str, reference: Image, moving: Image) -> Landmarks:
+    """A name, whether the pair is on, the moving point and the target's; a point not yet set is at infinity."""
+    rows = []
+    for line, row in _cells(path, text, ","):
+        if len(row) not in (6, 8):
+            raise FileError(path, f"line {line} has {len(row)} values, and BigWarp saves 6 or 8")
+        target = len(row) // 2 + 1
+        if row[1].lower() == "true" and "Infinity" not in row:
+            rows.append((line, row[target : target + 2] + row[2:4]))
+    points = _values(path, rows, ",").reshape(-1, 4)
+    return Landmarks(_in_pixels(path, points[:, :2], reference), _in_pixels(path, points[:, 2:], moving))
+
+
+def _in_pixels(path: Path, points: np.ndarray, image: Image) -> np.ndarray:
+    """Fiji measures a file that states its resolution in that file's unit, such as inches."""
+    if not len(points) or (points.max(axis=0) > CORNER * np.array(image.shape[::-1])).any():
+        return points
+    if image.px_per_unit:
+        scaled = points * image.px_per_unit / (1, image.aspect)
+        if inside(scaled, image.shape, -1).all():
+            return np.asarray(scaled)
+    raise FileError(
+        path,
+        f"its points on {image.name} are not in pixels. In Fiji, remove the scale before you start BigWarp",
+    )
+
+
+def _cells(path: Path, text: str, delimiter: str) -> list[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
+    try:
+        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader if any(row)]
+    except csv.Error as error:
+        raise FileError(path, error) from error
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -54,15 +112,27 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[obje
         file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))
 
 
-def _read_columns(path: Path, names: Sequence[str]) -> np.ndarray:
+def _text(path: Path) -> str:
     try:
         if path.stat().st_size > LARGEST_TABLE:
             raise FileError(path, f"it is larger than a table of points may be ({LARGEST_TABLE // 2**20} MB)")
         text = path.read_text(encoding="utf-8-sig", errors="replace")  # labels in other columns are not used
+    except OSError as error:
+        raise FileError(path, error) from error
+    if "\0" in text:
+        raise FileError(
+            path, "it is saved as UTF-16 (Unicode text), or is no text at all; save it as CSV (UTF-8)"
+        )
+    return text
+
+
+def _read_columns(path: Path, names: Sequence[str]) -> np.ndarray:
+    text = _text(path)
+    try:
         for delimiter in ",;\t":
             if (rows := _rows(path, text, delimiter, names)) is not None:
                 return _values(path, rows, delimiter).reshape(-1, len(names))
-    except (OSError, csv.Error) as error:
+    except csv.Error as error:
         raise FileError(path, error) from error
     raise FileError(
         path, f"no header row names the columns {', '.join(names)}; save it with one, as CSV (UTF-8)"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 
-from napari_paintreg.errors import FileError, PaintregError
+from napari_paintreg.errors import FileError, NeedsConsent, PaintregError
 from napari_paintreg.progress import Progress, silent
 
 
@@ -31,7 +31,8 @@ def say(text: str) -> None:
 
 
 def complain(error: PaintregError) -> Status:
-    print(f"paintreg: {error}", file=sys.stderr)
+    option = f" The option is {error.option}." if isinstance(error, NeedsConsent) else ""
+    print(f"paintreg: {error}{option}", file=sys.stderr)
     return Status.FILE if isinstance(error, FileError) else Status.USAGE
 
 

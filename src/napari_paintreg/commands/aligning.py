@@ -6,6 +6,7 @@ from pathlib import Path
 
 from napari_paintreg.casebook.alignments import (
     alignment_files,
+    borrowed_from,
     load_alignment,
     load_reference,
     save_alignment,
@@ -15,7 +16,7 @@ from napari_paintreg.casebook.tables import read_landmarks, read_points
 from napari_paintreg.commands import Status, for_each, mm_per_px, say
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import FileError, LandmarkError, UsageError
-from napari_paintreg.images.reader import read_image
+from napari_paintreg.images.reader import name_of, read_image
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration import alignment
 from napari_paintreg.registration.keypoints import Matcher
@@ -27,16 +28,11 @@ def align(options: Namespace) -> Status:
         raise UsageError(
             "Landmarks belong to one image: give one MOVING, then use `paintreg apply` for its siblings."
         )
-    if not (options.refine or options.landmarks):
-        raise UsageError("--no-refine needs --landmarks.")
     if (options.on_cracks or options.patch) and options.method in ("auto", "structure"):
         raise UsageError("--on-cracks and --patch need --method sift, sift-upright, mfd or superpoint.")
     if options.weights and options.method != "superpoint":
         raise UsageError("--weights needs --method superpoint.")
-    if options.landmarks and options.method != "auto":
-        raise UsageError("Landmarks give the pose, so no --method is needed.")
     _check(options.moving, options.out, options.reference)
-    landmarks = read_landmarks(options.landmarks) if options.landmarks else None
     with ThreadPoolExecutor(1) as pool:  # decode the first two files side by side
         ahead = {options.moving[0]: pool.submit(read_image, options.moving[0])}
         reference = read_image(options.reference)
@@ -48,6 +44,7 @@ def align(options: Namespace) -> Status:
 
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
         moving = ahead.pop(path).result() if path in ahead else read_image(path)
+        landmarks = read_landmarks(options.landmarks, reference, moving) if options.landmarks else None
         try:
             result = alignment.align(
                 reference,
@@ -61,7 +58,13 @@ def align(options: Namespace) -> Status:
         except LandmarkError as error:
             raise UsageError(f"{options.landmarks}: {error}") from error
         written = save_alignment(
-            result, reference, moving, options.out, mm_per_px=scale, progress=part(progress, 0.6, 1)
+            result,
+            reference,
+            moving,
+            options.out,
+            mm_per_px=scale,
+            replace=options.replace,
+            progress=part(progress, 0.6, 1),
         )
         if result.verdict is Verdict.REFUSED:
             return Status.REFUSED, result.describe() + ("" if written else " The earlier result is kept.")
@@ -77,8 +80,11 @@ def apply(options: Namespace) -> Status:
 
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
         image = read_image(path)
-        written = save_alignment(result, reference, image, options.out, mm_per_px=scale, progress=progress)
-        return Status.DONE, f"Saved as {written[0]}"
+        written = save_alignment(
+            result, reference, image, options.out, mm_per_px=scale, replace=options.replace, progress=progress
+        )
+        report = result.borrowed().advice if borrowed_from(result, image) else result.describe(scale)
+        return Status.DONE, f"{report} Saved as {written[0]}"
 
     return for_each(options.images, work)
 
@@ -92,7 +98,7 @@ def points(options: Namespace) -> Status:
 
 def _check(images: list[Path], folder: Path, other_input: Path) -> None:
     check_outputs(
-        [(str(path), alignment_files(folder, path.stem)) for path in images], [other_input, *images]
+        [(str(path), alignment_files(folder, name_of(path))) for path in images], [other_input, *images]
     )
 
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from napari_paintreg.casebook.alignments import load_alignment
+from napari_paintreg.casebook.alignments import borrowed_from, load_alignment
 from napari_paintreg.casebook.evaluations import evaluation_files, save_evaluation
 from napari_paintreg.commands import Status, mm_per_px, progress_bar, say
 from napari_paintreg.errors import FileError, UsageError
@@ -15,7 +15,7 @@ def evaluate(options: Namespace) -> Status:
     if options.record and len(options.record) != len(options.moving):
         raise UsageError("Give one --record for each MOVING image, in the same order.")
     reference, others, aligned = read_image(options.reference), [*map(read_image, options.moving)], []
-    evaluation_files(options.out, reference, others)  # refused now, and not after minutes
+    evaluation_files(options.out, reference, others, options.replace)  # refused now, and not after minutes
     scale = mm_per_px(options, reference.shape[1])
     for index, moving in enumerate(others):
         with progress_bar(moving.name) as progress:
@@ -24,7 +24,9 @@ def evaluate(options: Namespace) -> Status:
                 if options.record
                 else align(reference, moving, progress=progress)
             )
-        if (result.reference_shape, result.moving_shape) != (reference.shape, moving.shape):
+        if (result.reference_shape, result.moving_shape) != (reference.shape, moving.shape) or borrowed_from(
+            result, moving
+        ):
             raise FileError(options.record[index], f"it does not align {moving.name} to {reference.name}")
         say(f"{moving.name}: {result.describe(scale)}")
         if result.transform is None:
@@ -42,7 +44,8 @@ def evaluate(options: Namespace) -> Status:
             weights=options.weights,
             progress=progress,
         )
-    say(f"{found.describe()}\nSaved as {save_evaluation(found, options.out)[0]}, with its plots.")
+    table = save_evaluation(found, options.out, replace=options.replace)[0]
+    say(f"{found.describe()}\nSaved as {table}, with its plots.")
     return Status.DONE
 
 

@@ -3,20 +3,35 @@
 from argparse import Namespace
 from pathlib import Path
 
-from napari_paintreg.casebook.mosaics import load_placements, mosaic_outputs, placed_before, save_mosaic
-from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.mosaics import load_placements, mosaic_outputs, save_mosaic
+from napari_paintreg.casebook.outputs import check_outputs, is_result
 from napari_paintreg.commands import Status, complain, progress_bar, say
-from napari_paintreg.errors import FileError
+from napari_paintreg.errors import FileError, WouldReplace
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.reader import read_image
+from napari_paintreg.images.reader import entries_of, is_image, read_image
 from napari_paintreg.images.shelf import Shelf
 from napari_paintreg.mosaic.assembly import NothingPlaced, join_tiles
 from napari_paintreg.progress import in_parallel, part
 
 
+def _tiles_of(source: Path, reference: Path | None, out: Path) -> list[Path]:
+    """A file itself; or a folder's images, but for the reference and an earlier mosaic."""
+    if not source.is_dir():
+        return [source]
+    own = {path.resolve() for path in (reference, *mosaic_outputs(out, [])[0][1]) if path}
+    listed = [path for path in entries_of(source) if path.resolve() not in own]
+    tiles = [path for path in listed if path.is_file() and is_image(path)]
+    if not tiles:
+        raise FileError(source, "it holds no images")
+    for path in listed:
+        if path not in tiles and not is_result(path):
+            say(f"{path}: not used, as it is {'a folder' if path.is_dir() else 'no image that we read'}")
+    return tiles
+
+
 def mosaic(options: Namespace) -> Status:
-    outputs = mosaic_outputs(options.out, options.tiles)
-    check_outputs(outputs, [options.reference, *options.tiles])
+    paths = [path for source in options.tiles for path in _tiles_of(source, options.reference, options.out)]
+    check_outputs(mosaic_outputs(options.out, paths), [options.reference, *paths])
     reference, shelf = options.reference and read_image(options.reference), Shelf()
 
     def read(path: Path) -> Image | FileError:
@@ -26,7 +41,7 @@ def mosaic(options: Namespace) -> Status:
             return error
 
     with progress_bar("mosaic") as progress:
-        opened = list(in_parallel(read, options.tiles, part(progress, 0, 0.05), "Reading"))
+        opened = list(in_parallel(read, paths, part(progress, 0, 0.05), "Reading"))
         failures = [complain(error) for error in opened if isinstance(error, FileError)]
         if not (tiles := [tile for tile in opened if isinstance(tile, Image)]):
             return Status.FILE
@@ -42,10 +57,14 @@ def mosaic(options: Namespace) -> Status:
         except NothingPlaced as refusal:
             say(str(refusal))
             return Status.REFUSED
-        if (failures or joined.unplaced) and len(joined.transforms) < placed_before(options.out):
-            say(f"{joined.describe()} The earlier mosaic has more tiles, and is kept.")
-            return min(failures, default=Status.REFUSED)
-        written = save_mosaic(joined, options.out, progress=part(progress, 0.75, 1))
+        try:
+            written = save_mosaic(
+                joined, options.out, replace=options.replace, progress=part(progress, 0.75, 1)
+            )
+        except WouldReplace as error:
+            say(f"{joined.describe()} The earlier mosaic is kept.")
+            status = complain(error)
+            return min(failures, default=Status.REFUSED if joined.unplaced else status)
     for tile, result in zip(tiles, joined.alignments, strict=True):
         if result.verdict != "good":
             say(f"{tile.name}: {result.advice}")

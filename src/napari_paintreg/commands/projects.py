@@ -14,7 +14,7 @@ def run(options: Namespace) -> Status:
     folder = options.out or options.project.with_name(f"{options.project.stem} outputs")
     with progress_bar(options.project.name) as progress:
         project = load_project(options.project, progress=part(progress, 0, 0.05))
-        files = run_project(project, folder, progress=part(progress, 0.05, 1))
+        files = run_project(project, folder, replace=options.replace, progress=part(progress, 0.05, 1))
     for name, verdict in project.verdicts.items():
         say(f"{name}: {verdict}")
     say(f"Saved {len(files)} files in {folder}")
@@ -22,7 +22,7 @@ def run(options: Namespace) -> Status:
 
 
 def batch(options: Namespace) -> Status:
-    jobs, done = plan(options.sources, options.out), {}
+    jobs, done = plan(options.sources, options.out, options.replace), {}
     planned = {job.source for job in jobs}
     for source in options.sources:
         if source.is_file() and source.resolve() not in planned:

@@ -45,18 +45,23 @@ def demo(options: Namespace) -> Status:
     sample = make_sample()
     paths = [options.out / "originals" / f"{image.name}.tif" for image in sample.images]
     check_outputs([("the sample", paths)], [])
+    stale = all(
+        path.exists() for path in paths
+    )  # an earlier demo, perhaps of a release that wrote other bytes
     for image, path in zip(sample.images, paths, strict=True):
         write_image(path, image, description={"processing": "A simulation, not a real painting."})
     reference, *others = images = [read_image(path) for path in paths]
     results = {}
     for moving, capture in zip(others, (sample.infrared, sample.ultraviolet, sample.xray), strict=True):
         result = results[moving.name] = align(reference, moving)
-        save_alignment(result, reference, moving, options.out / "aligned", mm_per_px=25.4 / PPI)
+        save_alignment(
+            result, reference, moving, options.out / "aligned", mm_per_px=25.4 / PPI, replace=stale
+        )
         points = result.witnesses.reference
         truth = np.linalg.norm(result.accepted.to_reference(capture.truth.to_moving(points)) - points, axis=1)
         say(f"{moving.name}: {result.describe(25.4 / PPI)} The true error is {truth.mean():.2f} px.")
     removal = remove_cradle(others[-1])
-    save_removal(removal, options.out / "decradled")
+    save_removal(removal, options.out / "decradled", replace=stale)
     say(f"{others[-1].name}: {removal.cradle.describe()} Their shadow and grain are removed.")
     say(f"The files are in {options.out.resolve()}")
     if options.window and (reason := _why_no_window()):

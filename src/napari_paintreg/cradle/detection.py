@@ -9,8 +9,10 @@ from napari_paintreg.cradle.edges import Edge, find_edges
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.members import Cradle, Direction, Member
 from napari_paintreg.cradle.polarity import added_grain
+from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, in_parallel, part, silent
+from napari_paintreg.threads import one_blas_thread
 
 OVERVIEW_SIDE = 2800  # px
 SMALLEST_SIDE = 64  # px
@@ -59,6 +61,7 @@ class _View:
     narrowest: float
 
 
+@one_blas_thread()
 def detect_members(
     xray: Image | np.ndarray,
     *,
@@ -73,6 +76,8 @@ def detect_members(
     which they are, members are taken to be bright, or dark where their grain plainly shows it.
     """
     image = as_image(xray, "X-ray")
+    if min(vertical or 0, horizontal or 0) < 0:
+        raise UsageError("A count of members cannot be below zero.")
     if min(image.shape) < SMALLEST_SIDE:
         return Cradle(inverted=bool(inverted))
 

@@ -1,7 +1,6 @@
 """Morphological component analysis: cartoon in wavelets, texture in curvelets (algorithm 2 of the paper)."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 
@@ -14,6 +13,7 @@ from napari_paintreg.cradle.frames.wavelets import Wavelets
 from napari_paintreg.images.pixels import Pixels
 from napari_paintreg.networks.device import device
 from napari_paintreg.progress import Progress, silent
+from napari_paintreg.threads import one_blas_thread
 
 ROUNDS = 6  # the threshold falls to the noise in this many; more change the texture little
 NOISE_THRESHOLD = 2.0  # standard deviations of the noise at which the threshold stops
@@ -54,12 +54,9 @@ def _dictionaries(arrays: Host) -> tuple[_Dictionary, _Dictionary]:
 
 @cache
 def _best_arrays() -> Host:
-    if device() != "cpu":
-        with suppress(RuntimeError, TypeError):  # Apple's GPUs lack complex numbers before macOS 14
-            block_texture(np.eye(blocks.SIDE, dtype=np.float32), arrays := Device(device()))
-            return arrays
-    _dictionaries(HOST)
-    return HOST
+    arrays = HOST if device() == "cpu" else Device(device())
+    _dictionaries(arrays)  # now, and not on each thread
+    return arrays
 
 
 def block_texture(picture: np.ndarray, arrays: Host = HOST) -> np.ndarray:
@@ -88,6 +85,7 @@ def block_texture(picture: np.ndarray, arrays: Host = HOST) -> np.ndarray:
     return arrays.get(block - cartoon)
 
 
+@one_blas_thread()
 def separate_texture(
     picture: Pixels, chosen: Sequence[blocks.Corner] | None = None, progress: Progress = silent
 ) -> Pixels:

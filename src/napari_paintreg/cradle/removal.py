@@ -15,7 +15,7 @@ from napari_paintreg.cradle.mask import cradle_mask, on_grids
 from napari_paintreg.cradle.members import Cradle
 from napari_paintreg.cradle.shadow import Shadow
 from napari_paintreg.cradle.sheets import Grain, member_grain
-from napari_paintreg.errors import Choice
+from napari_paintreg.errors import Choice, UsageError
 from napari_paintreg.images.channels import (
     as_type,
     for_opencv,
@@ -30,6 +30,7 @@ from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.pixels import Computed, Pixels, Window
 from napari_paintreg.images.pyramid import reduced
 from napari_paintreg.progress import Progress, in_parallel, part, silent
+from napari_paintreg.threads import one_blas_thread
 
 WITHOUT_CRADLE = " without cradle"  # after the X-ray's name
 
@@ -63,7 +64,12 @@ class Removal:
     def image(self) -> Image:
         """The result, with the X-ray's alpha channel if any of that is transparent. Lazy."""
         xray, result = self.xray, self.result()
-        bare = Image(result, xray.name + WITHOUT_CRADLE, xray.modality, xray.ppi, xray.profile)
+        bare = replace(
+            xray.derived(result),
+            name=xray.name + WITHOUT_CRADLE,
+            modality=xray.modality,
+            profile=xray.profile,
+        )
         if not has_alpha(xray.pixels) or xray.pyramid.overview(2048)[..., -1].min() == opaque(result.dtype):
             return bare
         gapped = Computed(
@@ -142,11 +148,13 @@ class Removal:
         return cradle_mask(self.cradle, self.xray.shape, step)
 
 
+@one_blas_thread()
 def remove_shadow(xray: Image | np.ndarray, cradle: Cradle, progress: Progress = silent) -> Removal:
     film = Film(as_image(xray, "X-ray"), cradle.inverted, part(progress, 0, 0.1))
     return Removal(fit_shadow(film, cradle, part(progress, 0.1, 1)))
 
 
+@one_blas_thread()
 def remove_grain(
     removal: Removal,
     method: GrainMethod | str = GrainMethod.FIBRE,
@@ -157,6 +165,8 @@ def remove_grain(
 ) -> Removal:
     """The same shadow with the grain found anew, in the whole X-ray or at least in a window of it."""
     shadow, method = removal.shadow, GrainMethod(method)
+    if seed < 0:
+        raise UsageError("A seed cannot be below zero.")
     removal = Removal(shadow, method, seed)
     split = {GrainMethod.FIBRE: 1, GrainMethod.BOTH: 0.15}.get(method, 0)
     if method in (GrainMethod.FIBRE, GrainMethod.BOTH):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.craquelure.cracks import THRESHOLD, WIDEST_PX, Cracks, Tone
+from napari_paintreg.errors import UsageError
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.packed import Packed
@@ -33,6 +34,8 @@ def segment_cracks(
 ) -> Cracks:
     """Find the craquelure in an image of any modality. `widest` is the width of its widest cracks, in px."""
     image, tone = as_image(image), Tone(tone)
+    if widest < 1:
+        raise UsageError(f"The widest cracks must be at least 1 px wide, not {widest}.")
     index = min(max(0, math.ceil(math.log2(widest / WIDEST_PX))), int(math.log2(min(image.shape))))
     found = Packed(image.shape, np.uint8, TILE << index)
     cracks = Cracks(image, Pyramid(found), threshold, tone=tone, widest=widest)

@@ -12,6 +12,7 @@ from napari_paintreg.geometry.patches import Lattice
 from napari_paintreg.geometry.transform import Transform
 from napari_paintreg.images.channels import display_range
 from napari_paintreg.images.image import Image, as_image
+from napari_paintreg.threads import one_blas_thread
 
 BATCH = 128  # patches described at once
 
@@ -64,6 +65,7 @@ def descriptor_for(kind: Kind | str, weights: Path | None = None) -> Descriptor:
     return Sift(oriented=kind is Kind.SIFT)
 
 
+@one_blas_thread()
 def describe(
     image: Image | np.ndarray,
     points: np.ndarray,

@@ -9,7 +9,7 @@ import torch
 from safetensors import safe_open
 
 from napari_paintreg.descriptors.interface import Features
-from napari_paintreg.errors import FileError
+from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.images.pixels import grown, tiles
 from napari_paintreg.networks.contrast import local_contrast
 from napari_paintreg.networks.device import device
@@ -76,6 +76,8 @@ def _load(path: Path) -> tuple[SuperPointNet, bool]:
         else:
             weights, notes = read_state_dict(path), {}
         return ready(SuperPointNet(widths_of(weights)), weights), notes.get("input") == "local contrast"
+    except UsageError:
+        raise
     except OSError as error:
         raise FileError(path, error) from error
     except Exception as error:  # the archive, the pickle scanner, safetensors and torch each have their own

@@ -8,13 +8,15 @@ import shutil
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from napari_paintreg.errors import FileError
 
 ABANDONED_S = 86_400  # another computer's unfinished file, untouched for this long, will never be finished
+ACCESS_DENIED, IN_USE = 5, 32  # Windows' numbers for these errors
+REPLACED = "replaced"  # the folder, within a scratch folder, of the files that are making way
 
 
 def _host() -> str:
@@ -32,12 +34,25 @@ def _partial(folder: Path) -> Path:
             with suppress(OSError):
                 old = time.time() - left.stat().st_mtime > ABANDONED_S
                 if not psutil.pid_exists(int(owner[2])) if owner[1] == _host() else old:
+                    for earlier in left.glob(f"{REPLACED}/*"):  # it was killed while exchanging the files
+                        earlier.replace(folder / earlier.name)
                     shutil.rmtree(left) if left.is_dir() else left.unlink()
     return folder / f".paintreg-{_host()}-{os.getpid()}-{secrets.token_hex(4)}.partial"
 
 
 def _unwritable(path: Path, error: OSError) -> FileError:
+    if getattr(error, "winerror", None) in (ACCESS_DENIED, IN_USE) and path.is_file():
+        return FileError(path, "it is open in another program, or read-only. Close it, and try again.")
     return FileError(path, f"it cannot be written ({error.strerror or error})")
+
+
+def check_closed(path: Path) -> None:
+    """Raise `FileError` if another program holds a file open, so that Windows will not let it be replaced."""
+    if os.name == "nt" and path.is_file():
+        try:
+            path.rename(path)
+        except OSError as error:
+            raise _unwritable(path, error) from error
 
 
 @contextmanager
@@ -78,8 +93,18 @@ def scratch_folder(within: Path) -> Iterator[Path]:
 
 @contextmanager
 def together(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """Places to write files that belong together. They take their names only once all are complete."""
+    """Places to write files of one folder that belong together. All take their names, once complete, or none."""
     with scratch_folder(paths[0].parent) as folder:
         yield [folder / path.name for path in paths]
-        for path in paths:
-            (folder / path.name).replace(path)
+        (aside := folder / REPLACED).mkdir()
+        moves = [(path, path, aside / path.name) for path in paths if path.is_file()]
+        moves += [(path, folder / path.name, path) for path in paths]
+        with ExitStack() as undo:
+            for path, source, target in moves:
+                try:
+                    source.replace(target)
+                except OSError as error:
+                    raise _unwritable(path, error) from error
+                undo.callback(target.replace, source)
+            aside.rename(folder / "superseded")
+            undo.pop_all()

@@ -8,6 +8,7 @@ from napari_paintreg.images.pixels import Pixels
 
 OPENCV_TYPES = (np.uint8, np.uint16, np.float32)  # those that every OpenCV routine we use accepts
 SENSOR_BITS = 12  # 16-bit colour that fits in so few is a camera's unscaled output, and not a black picture
+MASK_SHARE = 0.8  # of a mask is clear or opaque; the rest may be its soft edge
 CLIPPED_PERCENT = 0.1  # of the pixels at either end of the display range: dust and hot pixels
 
 
@@ -27,6 +28,14 @@ def may_lack_data(pixels: Pixels) -> bool:
 def opaque(dtype: DTypeLike) -> float:
     """The alpha of a pixel that holds data."""
     return 1.0 if np.dtype(dtype).kind == "f" else np.iinfo(np.dtype(dtype).name).max
+
+
+def is_mask(band: np.ndarray) -> bool:
+    """Whether a band is nearly everywhere clear or opaque, and somewhere opaque, as transparency is."""
+    if band.dtype.kind not in "uif":
+        return False
+    full = np.count_nonzero(band == opaque(band.dtype))
+    return bool(full and full + np.count_nonzero(band == 0) >= MASK_SHARE * band.size)
 
 
 def without_alpha(block: np.ndarray) -> np.ndarray:

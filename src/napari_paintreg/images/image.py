@@ -1,18 +1,23 @@
 """An image of a painting: its pixels and what is known about them."""
 
+import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_paintreg.errors import UsageError
-from napari_paintreg.images.channels import for_opencv, to_grey
+from napari_paintreg.images.channels import for_opencv, has_alpha, is_mask, to_grey
+from napari_paintreg.images.credits import Credits
 from napari_paintreg.images.pixels import LazyPixels, Pixels, converted
-from napari_paintreg.images.pyramid import HELD_BYTES, Pyramid
+from napari_paintreg.images.pyramid import Pyramid
+
+SQUARE, MOST_ASPECT = 1.01, 20  # a pixel's longer side over its shorter
 
 
 class Modality(StrEnum):
@@ -43,12 +48,36 @@ def guess_modality(name: str) -> Modality:
     )
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """Pixels to a file's unit of length, across and down. That unit has so many `inches`, if it is known."""
+
+    across: float = 0
+    down: float = 0
+    inches: float | None = 1
+
+    @property
+    def ppi(self) -> float | None:
+        return self.across / self.inches if self.inches and self.across > 0 else None
+
+    @property
+    def aspect(self) -> float:
+        """A pixel's height over its width. What is nearly square, or absurd, counts as square."""
+        ratio = self.across / self.down if self.across > 0 and self.down > 0 else 1
+        return ratio if SQUARE < max(ratio, 1 / ratio) <= MOST_ASPECT else 1
+
+    def oriented(self, orientation: int) -> "Resolution":
+        """As displayed, given the TIFF or EXIF orientation tag."""
+        return Resolution(self.down or self.across, self.across, self.inches) if orientation > 4 else self
+
+
 @dataclass(frozen=True, eq=False)
 class Image:
     """Upright pixels, bright where the picture is bright.
 
     `pixels` has shape (rows, columns) or (rows, columns, channels): grey or RGB, then an optional alpha.
-    `ppi` is only what the file claims. `stored_levels` are the reduced copies that a pyramidal file holds.
+    `ppi`, across, and `aspect`, a pixel's height over its width, are only what the file claims. `stored_levels`
+    are the reduced copies that a pyramidal file holds.
     """
 
     pixels: Pixels
@@ -65,7 +94,10 @@ class Image:
     stamp: tuple[int, int] | None = (
         None  # of the file when it was read; None if the pixels are not the file's
     )
-    held_bytes: int = HELD_BYTES  # the largest reduced copy that is kept in memory
+    held_bytes: int | None = None  # the largest reduced copy that is kept in memory, if not the usual
+    aspect: float = 1.0
+    credits: Credits = field(default_factory=Credits)
+    px_per_unit: float | None = None  # across, in the unit of length in which Fiji measures this file
 
     def __post_init__(self) -> None:
         shape = self.pixels.shape
@@ -79,6 +111,10 @@ class Image:
         """Rows and columns."""
         return self.pixels.shape[0], self.pixels.shape[1]
 
+    def derived(self, pixels: Pixels) -> "Image":
+        """Another picture on the same grid, such as a mask, with this one's resolution and credits."""
+        return Image(pixels, ppi=self.ppi, aspect=self.aspect, credits=self.credits)
+
     @cached_property
     def pyramid(self) -> Pyramid:
         return Pyramid(self.pixels, self.held_bytes)
@@ -90,6 +126,16 @@ class Image:
             return self.pyramid
         return Pyramid(converted(self.pixels, lambda block: for_opencv(to_grey(block))), self.held_bytes)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of how it looks, which does not depend on a file or a name."""
+        return hashlib.sha256(repr(self.shape).encode() + self.grey.overview(256).tobytes()).hexdigest()
+
+
+def holds_bands(image: object) -> TypeGuard[np.ndarray]:
+    """Whether it is a plain array of 2 or 4 bands, the last of which is a picture and not transparency."""
+    return isinstance(image, np.ndarray) and has_alpha(image) and not is_mask(image[..., -1])
+
 
 def as_image(image: Image | LazyPixels | ArrayLike, name: str = "image") -> Image:
     """Let engine functions take a plain array too."""
@@ -97,4 +143,9 @@ def as_image(image: Image | LazyPixels | ArrayLike, name: str = "image") -> Imag
         return image
     if isinstance(image, str | Path):
         raise UsageError(f"{image} is a file's name: open it with read_image first.")
+    if holds_bands(image):
+        raise UsageError(
+            f"The last band of {name} is no transparency. Pass one band, or their mean; "
+            "`Alignment.apply` then carries all of them."
+        )
     return Image(image if isinstance(image, LazyPixels) else np.asarray(image), name)

@@ -1,26 +1,43 @@
-"""Read JPEG, PNG and JPEG 2000 files. Pillow reads the headers only: it would cut 48-bit colour to 24."""
+"""Read JPEG, PNG, JPEG 2000, BMP and WebP files. Of the first three, Pillow reads the headers only: it would
+cut 48-bit colour to 24, and pass over damage."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, ImageFile, Jpeg2KImagePlugin, JpegImagePlugin, PngImagePlugin
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    ImageFile,
+    Jpeg2KImagePlugin,
+    JpegImagePlugin,
+    PngImagePlugin,
+    WebPImagePlugin,
+)
+from PIL.Image import Exif
 from PIL.Image import Image as PillowImage
 
 from napari_paintreg.errors import FileError
+from napari_paintreg.images import credits
 from napari_paintreg.images.channels import has_alpha, opaque
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.damage import checked_jpeg, checked_jpeg2000
+from napari_paintreg.images.image import Image, Resolution
 from napari_paintreg.images.limits import check_size
 from napari_paintreg.images.pixels import load, oriented
 
+_XMP_BOX = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
+_PNG_WORDS = {credits.ARTIST: "Author", credits.COPYRIGHT: "Copyright", credits.MODEL: "Source"}
+
 
 def read_jpeg(path: Path) -> Image:
-    def decode(data: bytes, header: ImageFile.ImageFile) -> np.ndarray:
-        # OpenCV notices a file that is cut short; imagecodecs fills the rest with grey.
-        colours = cv2.IMREAD_GRAYSCALE if header.mode == "L" else cv2.IMREAD_COLOR_RGB
+    def decode(header: ImageFile.ImageFile) -> np.ndarray:
+        data, grey = path.read_bytes(), header.mode == "L"
+        if (pixels := checked_jpeg(data, "gray" if grey else "rgb")) is not None:
+            return pixels[..., 0] if grey else pixels
+        colours = cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), colours | cv2.IMREAD_IGNORE_ORIENTATION)
         if pixels is None:
             raise FileError(path, "it is cut short or damaged")
@@ -30,13 +47,18 @@ def read_jpeg(path: Path) -> Image:
 
 
 def read_png(path: Path) -> Image:
-    return _read(path, PngImagePlugin.PngImageFile, lambda data, _: imagecodecs.png_decode(data))
+    return _read(path, PngImagePlugin.PngImageFile, lambda _: imagecodecs.png_decode(path.read_bytes()))
 
 
 def read_jpeg2000(path: Path) -> Image:
-    def decode(data: bytes, header: ImageFile.ImageFile) -> np.ndarray:
-        header.info.setdefault("icc_profile", _jp2_profile(memoryview(data)))
-        pixels = np.asarray(imagecodecs.jpeg2k_decode(data, numthreads=4))
+    def decode(header: ImageFile.ImageFile) -> np.ndarray:
+        data = path.read_bytes()
+        for kind, content in _jp2_boxes(memoryview(data)):
+            if kind == b"colr" and content[0] in (2, 3):  # ISO 15444-1, I.5.3.3
+                header.info.setdefault("icc_profile", bytes(content[3:]))
+            elif kind == b"uuid" and content[:16] == _XMP_BOX:
+                header.info["xmp"] = bytes(content[16:])
+        pixels = checked_jpeg2000(data)
         if has_alpha(pixels) and 0 < (most := int(pixels[..., -1].max())) < opaque(pixels.dtype):
             pixels[..., -1] *= int(opaque(pixels.dtype)) // most  # its depth may be less than its type's
         return pixels
@@ -44,8 +66,21 @@ def read_jpeg2000(path: Path) -> Image:
     return _read(path, Jpeg2KImagePlugin.Jpeg2KImageFile, decode)
 
 
+def read_bmp(path: Path) -> Image:
+    return _read(path, BmpImagePlugin.BmpImageFile, _by_pillow)
+
+
+def read_webp(path: Path) -> Image:
+    return _read(path, WebPImagePlugin.WebPImageFile, _by_pillow)
+
+
+def _by_pillow(header: ImageFile.ImageFile) -> np.ndarray:
+    modes = {"1": "L", "P": "RGB"}
+    return np.array(header.convert(modes[header.mode]) if header.mode in modes else header)
+
+
 def _read(
-    path: Path, kind: type[ImageFile.ImageFile], decode: Callable[[bytes, ImageFile.ImageFile], np.ndarray]
+    path: Path, kind: type[ImageFile.ImageFile], decode: Callable[[ImageFile.ImageFile], np.ndarray]
 ) -> Image:
     with kind(path) as header:
         check_size(path, header.height, header.width)
@@ -56,31 +91,47 @@ def _read(
         # The base class's method: that of PNG would decode all the pixels a second time.
         tags = PillowImage.getexif(header)
         orientation = tags.get(ExifTags.Base.Orientation, 1)
-        pixels = decode(path.read_bytes(), header)
-    ppi = float(header.info.get("dpi", (0,))[0])
-    if kind is JpegImagePlugin.JpegImageFile and not (
-        header.info.get("jfif_unit") or ExifTags.Base.XResolution in tags
-    ):
-        ppi = 0  # not Pillow's stand-in of 72
-    if kind is PngImagePlugin.PngImageFile and abs(ppi - round(ppi)) < 0.0254 / 2:
-        ppi = round(ppi)  # PNG counts whole pixels per metre, so 300 comes back as 299.9994
+        pixels = decode(header)
+    resolution = _resolution(header, tags).oriented(orientation)
     return Image(
         load(oriented(pixels, orientation)),
-        ppi=ppi if ppi > 0 else None,
+        ppi=resolution.ppi,
+        aspect=resolution.aspect,
         profile=header.info.get("icc_profile"),
         turned=orientation in range(2, 9),
+        credits=_credits(header, tags),
     )
 
 
-def _jp2_profile(boxes: memoryview) -> bytes | None:
-    """The ICC profile in a JP2 file's colour specification box (ISO 15444-1, I.5.3.3)."""
+def _resolution(header: ImageFile.ImageFile, tags: Exif) -> Resolution:
+    across, down = map(float, header.info.get("dpi", (0, 0)))
+    if header.format == "JPEG" and not header.info.get(
+        "jfif_unit"
+    ):  # then Pillow makes up 72, or gives one side
+        per_inch = {2: 1, 3: 2.54}.get(tags.get(ExifTags.Base.ResolutionUnit, 2), 0)
+        across = float(tags.get(ExifTags.Base.XResolution, 0)) * per_inch
+        down = float(tags.get(ExifTags.Base.YResolution, 0)) * per_inch
+    if header.format in ("PNG", "BMP"):  # they count whole pixels per metre, so 300 comes back as 299.9994
+        across, down = (round(ppi) if abs(ppi - round(ppi)) < 0.0254 / 2 else ppi for ppi in (across, down))
+    if across > 0:
+        return Resolution(across, down)
+    across, down = header.info.get("aspect", header.info.get("jfif_density", (1, 1)))
+    return Resolution(across, down, None)
+
+
+def _credits(header: ImageFile.ImageFile, tags: Exif) -> credits.Credits:
+    texts = {number: header.info.get(word) for number, word in _PNG_WORDS.items()}
+    for number, value in (*tags.items(), *tags.get_ifd(credits.EXIF).items()):
+        if isinstance(value, str):
+            texts[number] = value.encode("latin-1", "replace")  # as Pillow decoded it
+    return credits.Credits.of(texts, header.info.get("xmp"))
+
+
+def _jp2_boxes(boxes: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """The kind and content of each box, and of those within the header's."""
     while len(boxes) > 8:
         length, kind = struct.unpack_from(">I4s", boxes)
-        if kind == b"jp2h":
-            return _jp2_profile(boxes[8:length])
-        if kind == b"colr" and boxes[8] in (2, 3):
-            return bytes(boxes[11:length])
         if length < 8:
-            break
+            return
+        yield from _jp2_boxes(boxes[8:length]) if kind == b"jp2h" else [(kind, boxes[8:length])]
         boxes = boxes[length:]
-    return None

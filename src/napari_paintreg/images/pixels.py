@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -140,6 +142,15 @@ def grown(window: Window, margin: int, shape: tuple[int, ...]) -> tuple[Window, 
     top, left = max(rows.start - margin, 0), max(columns.start - margin, 0)
     outer = slice(top, min(rows.stop + margin, shape[0])), slice(left, min(columns.stop + margin, shape[1]))
     return outer, (slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left))
+
+
+def in_bands(
+    compute: Callable[[Window], np.ndarray], shape: tuple[int, ...], side: int, progress: Progress, stage: str
+) -> Generator[np.ndarray, None, None]:
+    """An image from the top, `side` rows at a time, each band computed in square tiles on all cores."""
+    with closing(in_parallel(compute, tiles(shape, side), progress, stage)) as computed:
+        for _ in range(0, shape[0], side):
+            yield np.concatenate(list(islice(computed, -(-shape[1] // side))), axis=1)
 
 
 def load(pixels: Pixels, progress: Progress = silent, band_pixels: int = BAND_PIXELS) -> np.ndarray:

@@ -35,8 +35,8 @@ def reduced(pixels: Pixels, factor: int) -> Pixels:
 class Pyramid:
     """Level k is the image reduced 2**k times. Safe to share between threads."""
 
-    def __init__(self, pixels: Pixels, held_bytes: int = HELD_BYTES) -> None:
-        self.base, self._held_bytes = pixels, held_bytes
+    def __init__(self, pixels: Pixels, held_bytes: int | None = None) -> None:
+        self.base, self._held_bytes = pixels, HELD_BYTES if held_bytes is None else held_bytes
         self._held: dict[int, np.ndarray] = {0: pixels} if isinstance(pixels, np.ndarray) else {}
         self._lock = threading.RLock()
 

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.pixels import BAND_PIXELS, LazyPixels, Pixels, Window, tiles
 from napari_paintreg.progress import Progress, in_parallel
+from napari_paintreg.threads import one_blas_thread
 
 HELD_BYTES = 2**29  # a picture up to this size stays in memory
 
@@ -25,6 +26,10 @@ class ScratchFile:
     def __init__(self) -> None:
         self.file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115 (lives as long as this)
         weakref.finalize(self, self.file.close)
+
+    def mapped(self, offset: int, length: int) -> mmap.mmap:
+        with self._lock:  # on Windows, mapping rewinds the file under whoever is claiming room in it
+            return mmap.mmap(self.file.fileno(), length, offset=offset)
 
     def claim(self, length: int) -> int:
         """The offset of so many zero bytes. They are written now, as a full disk would crash a later mapping."""
@@ -58,7 +63,7 @@ class Spilled(LazyPixels):
         row_bytes, height = self.nbytes // self.shape[0], rows.stop - rows.start
         start = self._start + rows.start * row_bytes
         skip = start % mmap.ALLOCATIONGRANULARITY
-        with mmap.mmap(self._scratch.file.fileno(), skip + height * row_bytes, offset=start - skip) as mapped:
+        with self._scratch.mapped(start - skip, skip + height * row_bytes) as mapped:
             yield (height, *self.shape[1:]), self.dtype, mapped, skip
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
@@ -78,6 +83,7 @@ def blank(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray | Spilled:
     )
 
 
+@one_blas_thread()
 def computed(pixels: Pixels, progress: Progress, stage: str) -> Pixels:
     """The same picture, computed now and kept."""
     whole = blank(pixels.shape, pixels.dtype)

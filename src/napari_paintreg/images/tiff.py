@@ -1,5 +1,6 @@
 """Read TIFF files."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -7,54 +8,90 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from napari_paintreg.errors import FileError
-from napari_paintreg.images.channels import opaque
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.channels import as_type, has_alpha, is_mask, opaque, with_alpha
+from napari_paintreg.images.credits import DATE_TAKEN, EXIF, TAGS, XMP, Credits, combined
+from napari_paintreg.images.image import Image, Resolution
 from napari_paintreg.images.limits import MOST_PIXELS, MOST_PIXELS_AT_ONCE, check_size
-from napari_paintreg.images.pixels import Pixels, converted, load, oriented
+from napari_paintreg.images.pixels import Computed, Pixels, converted, load, oriented
 from napari_paintreg.images.pyramid import HELD_BYTES
 from napari_paintreg.images.tiff_pixels import TiffPixels
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _SPACES = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.CIELAB: "Lab", PHOTOMETRIC.CFA: "camera raw"}
+_PHOTOSHOP = 34377  # the tag of its resources
+_IMAGEJ_MM = {
+    "m": 1e3,
+    "meter": 1e3,
+    "inch": 25.4,
+    "inches": 25.4,
+    "cm": 10,
+    "mm": 1,
+    "nm": 1e-6,
+} | dict.fromkeys(("micron", "microns", "um", "\N{MICRO SIGN}m", r"\u00b5m"), 1e-3)
+THUMBNAIL_SIDE = (
+    512  # px: an unflagged page up to this size, with under a quarter of the pixels, is a thumbnail
+)
 
 
 def read_tiff(path: Path) -> Image:
     with tifffile.TiffFile(path) as file:
         if not file.pages:
             raise FileError(path, "it is cut short or damaged: no picture was found in it")
-        page, *smaller = _pages(path, file)
-        orientation = int(page.tags.valueof("Orientation", 1))
-        pixels = oriented(_pixels(path, page, page.nbytes <= HELD_BYTES), orientation)
-        if page.nbytes <= HELD_BYTES:
+        first = file.pages.first
+        check_size(path, first.imagelength, first.imagewidth, MOST_PIXELS)
+        pages = [page.aspage() for page in (*file.pages, *(first.pages or ()))]
+        page, *smaller = _levels(path, [page for page in pages if not page.is_mask] or pages)
+        orientation, at_once = int(page.tags.valueof("Orientation", 1)), page.nbytes <= HELD_BYTES
+        pixels = _pixels(path, page, at_once)
+        masks = [one for one in pages if one.is_mask and one is not page and one.shape == pixels.shape[:2]]
+        if masks and not has_alpha(pixels):
+            pixels, smaller = _masked(pixels, _pixels(path, masks[0], at_once)), []
+        pixels = oriented(pixels, orientation)
+        if at_once:
             pixels, smaller = load(pixels), []
-        levels = tuple(oriented(_pixels(path, level, False), orientation) for level in smaller)
+        resolution = _resolution(page, file.imagej_metadata or {}).oriented(orientation)
         return Image(
-            pixels, ppi=_ppi(page), profile=page.iccprofile, stored_levels=levels, turned=orientation > 1
+            pixels,
+            ppi=resolution.ppi,
+            aspect=resolution.aspect,
+            px_per_unit=resolution.ppi and resolution.across,
+            profile=page.iccprofile,
+            stored_levels=tuple(oriented(_pixels(path, level, False), orientation) for level in smaller),
+            turned=orientation > 1,
+            credits=combined(map(_credits, (page, first))),
         )
 
 
-def _pages(path: Path, file: tifffile.TiffFile) -> list[tifffile.TiffPage]:
-    """The picture, then the levels of its pyramid. Thumbnails and masks are passed over."""
-    first = file.pages.first
-    check_size(path, first.imagelength, first.imagewidth, MOST_PIXELS)
-    pages = [page.aspage() for page in (*file.pages, *(first.pages or ()))]
+def _levels(path: Path, pages: list[tifffile.TiffPage]) -> list[tifffile.TiffPage]:
+    """The picture, then the levels of its pyramid. Thumbnails are passed over."""
     page = max(pages, key=lambda page: page.imagelength * page.imagewidth)
-    ratio = page.imagelength / page.imagewidth
-    others = [other for other in pages if other is not page and not (other.is_reduced or other.is_mask)]
-    rivals = [
-        other
-        for other in others
-        if other.imagewidth > 0.75 * page.imagewidth or abs(other.imagelength - other.imagewidth * ratio) > 4
-    ]
-    count = max(1 + len(rivals), page.imagedepth, (file.imagej_metadata or {}).get("images", 1))
-    if count > 1:
+
+    def is_rival(other: tifffile.TiffPage) -> bool:
+        height, width = other.imagelength, other.imagewidth
+        thumbnail = (
+            max(height, width) <= THUMBNAIL_SIDE and 4 * height * width < page.imagelength * page.imagewidth
+        )
+        level = (
+            width <= 0.75 * page.imagewidth and abs(height - width * page.imagelength / page.imagewidth) <= 4
+        )
+        return not (other is page or other.is_reduced or thumbnail or level)
+
+    stacked = (page.parent.imagej_metadata or {}).get("images", 1)
+    if (count := max(1 + sum(map(is_rival, pages)), page.imagedepth, stacked)) > 1:
         raise FileError(path, f"it holds {count} pictures; save the one you need as a file of its own")
     levels = [page]
     for other in sorted(pages, key=lambda page: -page.imagewidth):
         alike = (other.dtype, other.samplesperpixel) == (page.dtype, page.samplesperpixel)
-        if alike and abs(other.imagewidth - levels[-1].imagewidth / 2) <= 1:
+        halved = np.subtract(levels[-1].shaped[2:4], np.multiply(other.shaped[2:4], 2))
+        if alike and np.abs(halved).max() <= 2:
             levels.append(other)
     return levels
+
+
+def _masked(pixels: Pixels, mask: Pixels) -> Computed:
+    """A page of transparency, as an alpha channel."""
+    shape = (*mask.shape, 4 if pixels.ndim == 3 else 2)
+    return Computed(shape, pixels.dtype, lambda *window: with_alpha(pixels[window], mask[window] > 0))
 
 
 def _pixels(path: Path, page: tifffile.TiffPage, at_once: bool) -> Pixels:
@@ -67,8 +104,12 @@ def _pixels(path: Path, page: tifffile.TiffPage, at_once: bool) -> Pixels:
     bits, photometric, palette = page.bitspersample, page.photometric, page.colormap
     every_sample = channels == list(range(page.samplesperpixel))
 
+    premultiplied = len(channels) in (2, 4) and EXTRASAMPLE.ASSOCALPHA in page.extrasamples
+
     def interpret(samples: np.ndarray) -> np.ndarray:
         block = samples if every_sample else samples[..., channels]
+        if premultiplied:
+            block = _without_premultiplying(block)
         if palette is not None and photometric == PHOTOMETRIC.PALETTE:
             return np.asarray(
                 (palette.T >> 8 * int(palette.max() > 255)).astype(np.uint8)[block[..., 0].astype(np.uint16)]
@@ -80,10 +121,26 @@ def _pixels(path: Path, page: tifffile.TiffPage, at_once: bool) -> Pixels:
             block = block.astype(np.uint8) * np.uint8(opaque(np.uint8))
         return block[..., 0] if block.shape[2] == 1 else block
 
-    if not at_once:
+    if not at_once or page.compression == COMPRESSION.JPEG:  # only this way is JPEG checked for damage
         return converted(TiffPixels(path, page), interpret)
     planes = page.asarray(squeeze=False, maxworkers=4)[:, 0]
     return np.ascontiguousarray(interpret(planes[0] if len(planes) == 1 else np.dstack(list(planes))))
+
+
+def _without_premultiplying(block: np.ndarray) -> np.ndarray:
+    """Associated alpha has darkened the colours where they are partly transparent."""
+    alpha = block[..., -1:]
+    gain = opaque(block.dtype) / np.where(alpha > 0, alpha, np.inf)
+    return np.dstack([as_type(block[..., :-1] * gain, block.dtype), alpha])
+
+
+def _holds_selections(path: Path, page: tifffile.TiffPage) -> bool:
+    """Whether the further samples of a grey page are saved selections or transparency, and not bands."""
+    if _PHOTOSHOP in page.tags or "Photoshop" in page.software:
+        return True
+    rows = slice(page.imagelength // 2, min(page.imagelength // 2 + 256, page.imagelength))
+    extras = np.moveaxis(TiffPixels(path, page)[rows, :, 1:], 2, 0)
+    return all(is_mask(band) or not band.any() for band in extras)
 
 
 def _channels(path: Path, page: tifffile.TiffPage) -> list[int]:
@@ -91,9 +148,14 @@ def _channels(path: Path, page: tifffile.TiffPage) -> list[int]:
     jpeg_colour = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
     if page.photometric == PHOTOMETRIC.RGB or jpeg_colour:
         colours = 3
-    elif page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
+    elif page.photometric in (
+        PHOTOMETRIC.MINISBLACK,
+        PHOTOMETRIC.MINISWHITE,
+        PHOTOMETRIC.PALETTE,
+        PHOTOMETRIC.MASK,
+    ):
         colours = 1
-        if page.samplesperpixel > 2:
+        if page.samplesperpixel > 2 and not _holds_selections(path, page):
             raise FileError(path, f"it holds {page.samplesperpixel} bands; save each as a file of its own")
     else:
         space = _SPACES.get(PHOTOMETRIC(page.photometric), PHOTOMETRIC(page.photometric).name)
@@ -102,9 +164,24 @@ def _channels(path: Path, page: tifffile.TiffPage) -> list[int]:
     return [*range(colours), *alphas[:1]]
 
 
-def _ppi(page: tifffile.TiffPage) -> float | None:
-    if "XResolution" not in page.tags or page.resolutionunit == RESUNIT.NONE:
-        return None
-    if 0 in (*page.tags.valueof("XResolution"), *page.tags.valueof("YResolution", ())):
-        return None
-    return float(page.get_resolution(RESUNIT.INCH)[0])
+def _resolution(page: tifffile.TiffPage, imagej: Mapping[str, object]) -> Resolution:
+    """ImageJ names its unit in the description, since TIFF has only the inch and the centimetre."""
+    ratios = [page.tags.valueof(name, (0, 0)) for name in ("XResolution", "YResolution")]
+    across, down = (ratio[0] / ratio[1] if ratio[1] else 0 for ratio in ratios)
+    millimetres = {
+        RESUNIT.INCH: 25.4,
+        RESUNIT.CENTIMETER: 10,
+        RESUNIT.MILLIMETER: 1,
+        RESUNIT.MICROMETER: 1e-3,
+    }
+    unit = _IMAGEJ_MM.get(str(imagej.get("unit")).lower()) or millimetres.get(RESUNIT(page.resolutionunit))
+    if unit and (unit_down := _IMAGEJ_MM.get(str(imagej.get("yunit")).lower())):
+        down *= unit / unit_down
+    return Resolution(across, down, unit and unit / 25.4)
+
+
+def _credits(page: tifffile.TiffPage) -> Credits:
+    tags = {number: page.tags.valueof(number) for number in TAGS}
+    if isinstance(exif := page.tags.valueof(EXIF), dict):
+        tags[DATE_TAKEN] = exif.get("DateTimeOriginal")
+    return Credits.of(tags, page.tags.valueof(XMP))

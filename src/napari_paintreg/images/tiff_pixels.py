@@ -12,6 +12,7 @@ import numpy as np
 import tifffile
 
 from napari_paintreg.errors import FileError
+from napari_paintreg.images.damage import checked_jpeg
 from napari_paintreg.images.pixels import LazyPixels, window_shape
 
 MAPPED_BYTES = 2**25  # of a file mapped at once: mapped pages count as the process's memory
@@ -38,6 +39,7 @@ class TiffPixels(LazyPixels):
         self._path, self._stamp = path, stamp_of(path)
         self._offsets, self._counts = page.dataoffsets, page.databytecounts
         self._decode, self._tables = page.decode, page.jpegtables
+        self._jpeg = page.compression == tifffile.COMPRESSION.JPEG
         self._height = page.tilelength if page.is_tiled else min(page.rowsperstrip, height)
         self._width = page.tilewidth if page.is_tiled else width
         self._down, self._across = -(-height // self._height), -(-width // self._width)
@@ -87,7 +89,10 @@ class TiffPixels(LazyPixels):
             top = down * self._height
             raw = np.zeros((min(self._height, self.shape[0] - top), self._width, self._samples), self.dtype)
             file.seek(self._offsets[index])
-            segment = self._decode(file.read(self._counts[index]) or None, index, jpegtables=self._tables)[0]
+            coded = file.read(self._counts[index])
+            if coded and self._jpeg:
+                checked_jpeg(self._tables[:-2] + coded[2:] if self._tables else coded, small=True)
+            segment = self._decode(coded or None, index, jpegtables=self._tables)[0]
             if segment is not None:  # a sparse file leaves blank segments out
                 raw[:, : segment.shape[2]] = segment[0, : len(raw)]
             with self._lock:
@@ -105,7 +110,9 @@ class TiffPixels(LazyPixels):
             start = offset + top * self._row_bytes
             skip = start % mmap.ALLOCATIONGRANULARITY
             length = skip + len(target) * self._row_bytes
-            with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start - skip) as mapped:
+            with self._lock:  # on Windows, mapping rewinds the file under whoever is writing to it
+                mapped = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start - skip)
+            with mapped:
                 target[...] = np.ndarray(
                     target.shape, self._stored_type, mapped, skip + left * strides[1], strides
                 )

@@ -1,11 +1,12 @@
-"""The one writer: tiled TIFF with ZIP compression, which Photoshop, Fiji and libvips all open."""
+"""The one writer: TIFF with ZIP compression, in a form that Photoshop, ImageJ and libvips all open."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -13,79 +14,165 @@ import tifffile
 
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.atomic import atomic_file
-from napari_paintreg.images.channels import has_alpha, is_colour
+from napari_paintreg.images.channels import has_alpha, holds_data, is_colour, opaque
+from napari_paintreg.images.credits import ARTIST, COPYRIGHT, XMP, Credits
 from napari_paintreg.images.image import Image, as_image
-from napari_paintreg.images.pixels import Pixels, Window, tiles
+from napari_paintreg.images.pixels import Pixels, Window, in_bands, tiles
 from napari_paintreg.progress import Progress, in_parallel, part, silent
+from napari_paintreg.threads import one_blas_thread
 
 TILE = 512  # px
+STRIP = 32  # rows
 SOFTWARE = "napari-paintreg"
 CLASSIC_BYTES = 2**32 - 2**26  # what a classic TIFF can hold even if nothing compresses
 
 
+@one_blas_thread()
 def write_image(
     path: str | PathLike[str],
     image: Image | np.ndarray,
     *,
     description: Mapping[str, object] | None = None,
-    levels: Sequence[Pixels] = (),
+    levels: Sequence[Pixels] | None = None,
     progress: Progress = silent,
 ) -> None:
-    """Save an image with its depth, ppi and profile, tile by tile on all cores, whole or not at all.
+    """Save an image with its depth, ppi, profile and credits, on all cores, whole or not at all.
 
     `description` says how the image was made; it is stored as JSON in the ImageDescription tag.
-    `levels`, each half the size of the one before, make it a pyramid.
+    `levels`, each half the size of the one before, make it a tiled pyramid.
     """
-    image = as_image(image)
-    path, pages = Path(path), [image.pixels, *levels]
+    path, image = Path(path), Image(image) if isinstance(image, np.ndarray) else as_image(image)
     if image.path and path.exists() and image.path.exists() and path.samefile(image.path):
         raise UsageError(f"{path} is the original, which is never overwritten. Choose another name.")
-    with (
-        atomic_file(path) as file,
-        tifffile.TiffWriter(
-            file, bigtiff=sum(page.nbytes for page in pages) > CLASSIC_BYTES, byteorder="<"
-        ) as writer,
-    ):
+    pages, stage = [image.pixels, *(levels or ())], f"Writing {path.name}"
+    big = sum(page.nbytes for page in pages) > CLASSIC_BYTES
+    with atomic_file(path) as file, tifffile.TiffWriter(file, bigtiff=big, byteorder="<") as writer:
+        if levels is None and not big:
+            _write_strips(writer, image.pixels, _tags(image, description, 0), progress, stage)
+            return
         for index, pixels in enumerate(pages):
-            share = part(progress, 1 - 0.25**index, 1 - 0.25 ** (index + 1) * (index < len(levels)))
-            predictor = pixels.dtype.kind != "f" and pixels.dtype.itemsize <= 4
-            encode, ppi = partial(_encode, pixels, predictor), image.ppi and image.ppi / 2**index
-            with closing(
-                in_parallel(encode, tiles(pixels.shape, TILE), share, f"Writing {path.name}")
-            ) as encoded:
-                writer.write(
-                    encoded,
-                    shape=pixels.shape,
-                    dtype=pixels.dtype,
-                    tile=(TILE, TILE),
-                    compression="adobe_deflate",
-                    predictor=2 if predictor else None,
-                    photometric="rgb" if is_colour(pixels) else "minisblack",
-                    planarconfig="contig" if pixels.ndim == 3 else None,
-                    extrasamples=["unassalpha"] if has_alpha(pixels) else None,
-                    resolution=(ppi, ppi) if ppi else None,
-                    resolutionunit="inch" if ppi else None,
-                    iccprofile=image.profile if _profile_fits(image) else None,
-                    description=json.dumps(description) if description else None,
-                    software=SOFTWARE,
-                    subfiletype=int(index > 0),
-                    metadata=None,
-                )
+            share = part(progress, 1 - 0.25**index, 1 - 0.25 ** (index + 1) * (index + 1 < len(pages)))
+            _write_tiles(writer, pixels, _tags(image, description, index), share, stage)
 
 
-def _encode(pixels: Pixels, predictor: bool, window: Window) -> bytes:
+def is_ours(path: Path) -> bool:
+    """Whether a file is a TIFF that `write_image` saved."""
+    try:
+        with tifffile.TiffFile(path) as file:
+            return bool(file.pages.first.software == SOFTWARE)
+    except Exception:  # whatever cannot be recognised is somebody's file
+        return False
+
+
+def _tags(image: Image, description: Mapping[str, object] | None, level: int) -> dict[str, Any]:
+    ppi, xmp = image.ppi and image.ppi / 2**level, image.credits.xmp
+    texts: list[tuple[Any, ...]] = [(number, "s", 0, text) for number, text in image.credits.tags.items()]
+    return {
+        "photometric": "rgb" if is_colour(image.pixels) else "minisblack",
+        "resolution": (ppi or 1, (ppi or 1) / image.aspect),
+        "resolutionunit": "inch" if ppi else "none",
+        "iccprofile": image.profile if _profile_fits(image) else None,
+        "description": json.dumps(description) if description else None,
+        "software": SOFTWARE,
+        "subfiletype": int(level > 0),
+        "extratags": texts + ([(XMP, "B", len(xmp), xmp)] if xmp else []),
+        "metadata": None,
+    }
+
+
+def _layout(shape: tuple[int, ...], dtype: np.dtype) -> dict[str, Any]:
+    return {
+        "shape": shape,
+        "dtype": dtype,
+        "planarconfig": "contig" if len(shape) == 3 else None,
+        "extrasamples": ["unassalpha"] if shape[2:] in ((2,), (4,)) else None,
+    }
+
+
+def _deflated(block: np.ndarray) -> bytes:
+    return bytes(
+        imagecodecs.deflate_encode(np.ascontiguousarray(block, block.dtype.newbyteorder("<")), level=1)
+    )
+
+
+def _write_strips(
+    writer: tifffile.TiffWriter, pixels: Pixels, tags: Mapping[str, Any], progress: Progress, stage: str
+) -> None:
+    """ImageJ reads no tiles, no predictor with ZIP, no grey with alpha, and deep colour with alpha only raw.
+
+    So a grey picture's "no data" goes on a second page, as TIFF's transparency mask.
+    """
+    masked = has_alpha(pixels) and not is_colour(pixels) and not _has_soft_alpha(pixels)
+    raw = has_alpha(pixels) and is_colour(pixels) and pixels.dtype.itemsize > 1
+    mask: list[bytes] = []
+
+    def encode(strip: np.ndarray) -> tuple[bytes, bytes]:
+        if masked:
+            return _deflated(strip[..., 0]), _deflated(np.packbits(holds_data(strip), axis=1))
+        return strip.astype(strip.dtype.newbyteorder("<"), copy=False).tobytes() if raw else _deflated(
+            strip
+        ), b""
+
+    def strips() -> Generator[bytes, None, None]:
+        for band in in_bands(pixels.__getitem__, pixels.shape, TILE, progress, stage):
+            for picture, present in in_parallel(encode, np.split(band, range(STRIP, len(band), STRIP))):
+                mask.append(present)
+                yield picture
+
+    layout = _layout(pixels.shape[:2] if masked else pixels.shape, pixels.dtype)
+    with closing(strips()) as encoded:
+        writer.write(
+            encoded, rowsperstrip=STRIP, compression=None if raw else "adobe_deflate", **layout, **tags
+        )
+    if masked:
+        writer.write(
+            iter(mask),
+            shape=pixels.shape[:2],
+            dtype=bool,
+            rowsperstrip=STRIP,
+            compression="adobe_deflate",
+            photometric="mask",
+            subfiletype=tifffile.FILETYPE.MASK,
+            metadata=None,
+        )
+
+
+def _has_soft_alpha(pixels: Pixels) -> bool:
+    """Results, which are lazy, never have."""
+    if not isinstance(pixels, np.ndarray):
+        return False
+    return bool(((pixels[..., -1] != 0) & (pixels[..., -1] != opaque(pixels.dtype))).any())
+
+
+def _write_tiles(
+    writer: tifffile.TiffWriter, pixels: Pixels, tags: Mapping[str, Any], progress: Progress, stage: str
+) -> None:
+    predictor = pixels.dtype.kind != "f" and pixels.dtype.itemsize <= 4
+    encode = partial(_encode_tile, pixels, predictor)
+    with closing(in_parallel(encode, tiles(pixels.shape, TILE), progress, stage)) as encoded:
+        writer.write(
+            encoded,
+            tile=(TILE, TILE),
+            compression="adobe_deflate",
+            predictor=2 if predictor else None,
+            **_layout(pixels.shape, pixels.dtype),
+            **tags,
+        )
+
+
+def _encode_tile(pixels: Pixels, predictor: bool, window: Window) -> bytes:
     block = pixels[window]
-    tile = np.zeros((TILE, TILE, *block.shape[2:]), block.dtype.newbyteorder("<"))
+    tile = np.zeros((TILE, TILE, *block.shape[2:]), block.dtype)
     height, width = block.shape[:2]
     if predictor:
         tile[:height, 0] = block[:, 0]
         np.subtract(block[:, 1:], block[:, :-1], out=tile[:height, 1:width])
     else:
         tile[:height, :width] = block
-    return bytes(imagecodecs.deflate_encode(tile, level=1))
+    return _deflated(tile)
 
 
-def write_png(path: Path, colours: np.ndarray) -> None:
+def write_png(path: Path, colours: np.ndarray, credits: Credits) -> None:
     """A figure, from (rows, columns, 3) uint8 in sRGB."""
     from PIL import Image as Drawing
     from PIL import PngImagePlugin
@@ -93,6 +180,9 @@ def write_png(path: Path, colours: np.ndarray) -> None:
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", SOFTWARE)
     notes.add(b"sRGB", b"\x01")
+    for word, number in (("Author", ARTIST), ("Copyright", COPYRIGHT)):
+        if text := credits.text(number):
+            notes.add_text(word, text)
     with atomic_file(path) as file:
         Drawing.fromarray(colours).save(file, "png", pnginfo=notes, compress_level=3)
 

@@ -23,6 +23,7 @@ from napari_paintreg.registration.alignment import SMALLEST_SIDE
 from napari_paintreg.registration.blocks import Matches
 from napari_paintreg.registration.result import GOOD_ERROR, Alignment, HandWork, Verdict, Witnesses
 from napari_paintreg.registration.subject import Subject
+from napari_paintreg.threads import one_blas_thread
 
 MOST_TILES = 2000
 METHOD = "mosaic"
@@ -30,6 +31,7 @@ Measured = list[tuple[Join, np.ndarray]]
 """Joins, each with the gaps of its matches in px."""
 
 
+@one_blas_thread()
 def join_tiles(
     tiles: Sequence[Image | np.ndarray],
     reference: Image | np.ndarray | None = None,

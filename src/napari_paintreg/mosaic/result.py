@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_paintreg.geometry.transform import Transform, outline
+from napari_paintreg.images.credits import combined
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Computed
 from napari_paintreg.mosaic.canvas import Canvas
@@ -59,7 +60,15 @@ class Mosaic:
         first = self.tiles[min(self.transforms)]
         scales = {tile: one.scale(self.outline(tile).mean(axis=0)) for tile, one in self.transforms.items()}
         unscaled = self.tiles[min(scales, key=lambda tile: abs(np.log(scales[tile])))]
-        return Image(self.canvas, NAME, first.modality, unscaled.ppi, first.profile)
+        return Image(
+            self.canvas,
+            NAME,
+            first.modality,
+            unscaled.ppi,
+            first.profile,
+            aspect=(self.reference or unscaled).aspect,
+            credits=combined(self.tiles[tile].credits for tile in self.transforms),
+        )
 
     @property
     def sources(self) -> Computed:

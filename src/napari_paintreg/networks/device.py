@@ -1,14 +1,23 @@
 """The device that torch computes on."""
 
-from functools import cache
-from importlib.metadata import version
+import os
+
+from napari_paintreg.errors import UsageError
+
+VARIABLE = "PAINTREG_DEVICE"
 
 
-@cache
 def device() -> str:
-    """A build without GPU support says so in its version, which spares importing it."""
-    if version("torch").endswith("+cpu"):
-        return "cpu"
-    import torch
+    """The CPU, unless the user asks for CUDA, whose pixels differ slightly.
 
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    Apple's MPS is not offered: we call torch from several threads, and there that kills the process.
+    """
+    chosen = os.environ.get(VARIABLE) or "cpu"
+    if chosen not in ("cpu", "cuda"):
+        raise UsageError(f"{VARIABLE} is '{chosen}', but it must be cpu or cuda.")
+    if chosen == "cuda":
+        import torch
+
+        if not torch.cuda.is_available():
+            raise UsageError(f"{VARIABLE} is cuda, but torch finds no such device.")
+    return chosen

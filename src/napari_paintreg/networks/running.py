@@ -1,4 +1,4 @@
-"""Load weights, and run a network on the best device at hand."""
+"""Load weights, and run a network on the chosen device."""
 
 from collections.abc import Mapping
 from pathlib import Path

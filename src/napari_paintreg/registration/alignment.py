@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from napari_paintreg.descriptors.interface import Kind
+from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.fitting import fit_transform
-from napari_paintreg.geometry.transform import Model
+from napari_paintreg.geometry.transform import Model, project
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, part, silent
 from napari_paintreg.registration.blocks import Pair
@@ -23,7 +24,9 @@ from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.refine import Evidence
 from napari_paintreg.registration.result import Alignment, Candidates, HandWork, Verdict, Witnesses, doubts
+from napari_paintreg.registration.stretching import stretched, stretches, unstretched
 from napari_paintreg.registration.subject import Polygons, Subject
+from napari_paintreg.threads import one_blas_thread
 
 SMALLEST_SIDE = 64  # px: two blocks
 LANDMARK_REACH = 0.1  # of the overlap's side: what a single landmark is taken to speak for
@@ -34,6 +37,7 @@ NO_MATCH = (
 )
 
 
+@one_blas_thread()
 def align(
     reference: Image | np.ndarray,
     moving: Image | np.ndarray,
@@ -56,6 +60,10 @@ def align(
     """
     reference, moving = as_image(reference, "reference"), as_image(moving, "moving")
     sources = _sources(method)
+    if landmarks is None and not refine:
+        raise UsageError("Without refining there must be landmarks.")
+    if landmarks is not None and method != AUTO:
+        raise UsageError("Landmarks give the pose, so no method is needed.")
     result = Alignment(
         Verdict.REFUSED,
         None,
@@ -66,7 +74,36 @@ def align(
         NO_MATCH,
         reference_ppi=reference.ppi,
         hand=HandWork(landmarks, exclude_reference, exclude_moving),
+        reference_aspect=reference.aspect,
     )
+    moving.grey.overview(256, part(progress, 0, 0.05))  # for the fingerprint, but so that it can be cancelled
+    name = moving.path.name if moving.path else moving.name
+    result = replace(result, measured_on={"name": name, "fingerprint": moving.fingerprint})
+    for ratio in stretches(reference, moving):
+        image, back = stretched(moving, ratio)
+        forth = np.linalg.inv(back)
+        hand = replace(
+            result.hand,
+            landmarks=landmarks and replace(landmarks, moving=project(forth, landmarks.moving)),
+            exclude_moving=[project(forth, np.asarray(polygon)) for polygon in exclude_moving],
+        )
+        start = replace(result, moving_shape=image.shape, hand=hand)
+        found = _align(start, reference, image, sources, refine, progress)
+        if found.transform:
+            break
+    return unstretched(found, back, result)
+
+
+def _align(
+    result: Alignment,
+    reference: Image,
+    moving: Image,
+    sources: list[Matcher | None],
+    refine: bool,
+    progress: Progress,
+) -> Alignment:
+    """`result` is the refusal that stands if nothing is found. It holds the settings and the hand work."""
+    landmarks = result.hand.landmarks
     if landmarks is not None:
         result = _by_hand(result, landmarks)
         if not refine:
@@ -77,8 +114,8 @@ def align(
                 result, advice=f"{image.name} is too small to match: under {SMALLEST_SIDE} px a side."
             )
     pair = Pair(
-        Subject(reference, exclude_reference, part(progress, 0, 0.05)),
-        Subject(moving, exclude_moving, part(progress, 0.05, 0.1)),
+        Subject(reference, result.hand.exclude_reference, part(progress, 0.05, 0.1)),
+        Subject(moving, result.hand.exclude_moving, part(progress, 0.1, 0.1)),
     )
     for image, subject in ((reference, pair.reference), (moving, pair.moving)):
         if subject.blank:

@@ -23,6 +23,7 @@ from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.progress import Progress, part, silent
 from napari_paintreg.registration.result import Alignment
+from napari_paintreg.threads import one_blas_thread
 
 ROUGHLY = 0.02  # of accuracy: a smaller patch that comes this close to the best is preferred
 
@@ -66,6 +67,7 @@ class Evaluation:
         return "\n".join(lines)
 
 
+@one_blas_thread()
 def evaluate(
     reference: Image,
     aligned: Sequence[tuple[Image, Alignment]],
@@ -84,6 +86,13 @@ def evaluate(
     images = [reference, *(image for image, _ in aligned)]
     if len({image.name for image in images}) < len(images):
         raise UsageError("Two of the images have the same name: rename one.")
+    for image, alignment in aligned:
+        if (alignment.reference_shape, alignment.moving_shape) != (reference.shape, image.shape):
+            raise UsageError(
+                f"The alignment that was given does not lead from {image.name} to {reference.name}."
+            )
+    if min(keypoints, seeds) < 1 or sizes[0] <= 0:
+        raise UsageError("The keypoints, the seeds and the sizes must all be above zero.")
     steps = np.linspace(0, 0.15, len(images) + 1)
     cracks: list[Cracks] = [
         segment_cracks(image, progress=part(progress, *steps[index : index + 2]))

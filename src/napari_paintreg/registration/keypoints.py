@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.descriptors.interface import Features, Kind, descriptor_for, nearest
+from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.fitting import fit_matrix
 from napari_paintreg.geometry.transform import Model, Transform, project, scaling
 from napari_paintreg.geometry.warp import turned_whole
@@ -40,6 +41,12 @@ class Matcher:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", Kind(self.kind))
+        if self.patch_px is not None and not 0 < self.patch_px < math.inf:
+            raise UsageError(f"A patch's size must be above zero, not {self.patch_px}.")
+        if self.weights:
+            object.__setattr__(self, "weights", Path(self.weights).absolute())
+            if self.kind is not Kind.SUPERPOINT:
+                raise UsageError("Only the method superpoint takes weights.")
 
     @property
     def name(self) -> str:

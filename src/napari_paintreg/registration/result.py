@@ -1,6 +1,7 @@
 """An alignment with its evidence, and the verdict on it in plain words."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -11,7 +12,8 @@ from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.transform import Model, Transform, inside
 from napari_paintreg.geometry.warp import warp_image
-from napari_paintreg.images.image import Image, as_image
+from napari_paintreg.images.channels import without_alpha
+from napari_paintreg.images.image import Image, as_image, holds_bands
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.subject import Polygons
 
@@ -122,6 +124,8 @@ class Alignment:
     keypoints: Candidates = field(
         default_factory=Candidates
     )  # the descriptor matches, if those gave the pose
+    measured_on: Mapping[str, str] | None = None  # the moving image's name, and a hash of it
+    reference_aspect: float = 1.0
 
     @property
     def error_px(self) -> float | None:
@@ -148,7 +152,13 @@ class Alignment:
         return inside(self.accepted.to_moving(points), self.moving_shape)
 
     def apply(self, image: Image | np.ndarray) -> Image:
-        """The moving image, or a sibling on the same grid, on the reference's grid. Lazy."""
+        """The moving image, or a sibling on the same grid, on the reference's grid.
+
+        An array of 2 or 4 bands keeps them all, and is zero where there is no data. Anything else is lazy.
+        """
+        if holds_bands(image):
+            bands = (self.apply(np.ascontiguousarray(band)).pixels[:, :] for band in np.moveaxis(image, 2, 0))
+            return Image(np.dstack([without_alpha(band) for band in bands]), ppi=self.reference_ppi)
         image = as_image(image)
         if image.shape != self.moving_shape:
             sizes = (f"{shape[1]} x {shape[0]} px" for shape in (image.shape, self.moving_shape))
@@ -157,7 +167,24 @@ class Alignment:
                     image.path or image.name, *sizes
                 )
             )
-        return warp_image(image, self.accepted, self.reference_shape, self.reference_ppi)
+        warped = warp_image(image, self.accepted, self.reference_shape, self.reference_ppi)
+        return replace(warped, aspect=self.reference_aspect)
+
+    def borrowed(self) -> "Alignment":
+        """The transform alone, for another image of the same capture: the evidence is not that image's."""
+        assert self.measured_on is not None
+        figure = "" if self.error_px is None else f" (verdict: {self.verdict}, {self.error_px:.2f} px)"
+        return replace(
+            self,
+            verdict=Verdict.CHECK,
+            advice=f"The transform is borrowed from {self.measured_on['name']}{figure}. "
+            "Nothing was measured on this image.",
+            coverage=0.0,
+            witnesses=Witnesses(),
+            rejected=Candidates(),
+            keypoints=Candidates(),
+            hand=HandWork(),
+        )
 
     def describe(self, mm_per_px: float | None = None) -> str:
         """The verdict for a conservator. Millimetres appear only with a confirmed scale."""

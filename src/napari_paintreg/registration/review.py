@@ -9,6 +9,7 @@ from napari_paintreg.geometry.fitting import fit_transform
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.refine import FEWEST_MATCHES
 from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses, doubts
+from napari_paintreg.threads import one_blas_thread
 
 PATCH_SHARE = 0.12  # of a descriptor's patch: a match that is further off than this is wrong
 LANDMARK_WEIGHT = 20  # times the median match's: the user's word outweighs a few neighbours
@@ -105,6 +106,7 @@ def keep_match(alignment: Alignment, reference: np.ndarray, moving: np.ndarray) 
     return _refitted(replace(alignment, hand=hand, rejected=out), witnesses)
 
 
+@one_blas_thread()
 def _refitted(alignment: Alignment, witnesses: Witnesses) -> Alignment:
     box = alignment.accepted.overlap(alignment.reference_shape, alignment.moving_shape)
     fit = fit_transform(

@@ -11,6 +11,7 @@ from napari_paintreg.images.channels import as_type, opaque
 from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.sample.cradle import lay_cradle
 from napari_paintreg.sample.panel import Panel, paint_panel
+from napari_paintreg.threads import one_blas_thread
 
 PPI = 150.0  # of the visible photograph: the default panel is 20 x 25 cm
 BACKDROP = 0.04  # grey level (0 to 1) around the panel
@@ -80,6 +81,7 @@ def photograph(picture: np.ndarray, camera: Camera, modality: Modality, rng: np.
     return Capture(Image(pixels, f"sample {modality}", modality, PPI * camera.scale), truth)
 
 
+@one_blas_thread()
 def make_sample(shape: tuple[int, int] = (1500, 1200), *, rng: int | np.random.Generator = 0) -> Sample:
     """A cradled panel painting of `shape` (rows, columns) in visible light, infrared, ultraviolet and X-ray."""
     rng = np.random.default_rng(rng)

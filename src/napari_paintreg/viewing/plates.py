@@ -22,6 +22,7 @@ from napari_paintreg.images.channels import (
     with_alpha,
 )
 from napari_paintreg.images.colour import SRGB, in_colours_of
+from napari_paintreg.images.credits import Credits, combined
 from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.images.pixels import Computed, cropped
 from napari_paintreg.progress import Progress
@@ -55,6 +56,9 @@ class Plate(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def credits(self) -> Credits: ...
+
     def prepare(self, progress: Progress) -> None:
         """Do now what the first look at the whole would take long to do."""
 
@@ -76,6 +80,10 @@ class Aligned:
     @property
     def name(self) -> str:
         return self.image.name
+
+    @property
+    def credits(self) -> Credits:
+        return self.image.credits
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -135,6 +143,10 @@ class FalseColour:
     def name(self) -> str:
         return self.other.name + FALSE_COLOUR
 
+    @property
+    def credits(self) -> Credits:
+        return combined([self.visible.credits, self.other.credits])
+
     def prepare(self, progress: Progress) -> None:
         self.visible.prepare(progress)
         self.other.prepare(progress)
@@ -159,7 +171,7 @@ class FalseColour:
         pixels = Computed(
             (*grid.shape, 4), np.uint16, lambda *window: self._mixed(colour[window], band[window], np.uint16)
         )
-        return Image(pixels, self.name, profile=SRGB)
+        return Image(pixels, self.name, profile=SRGB, credits=self.credits)
 
     def seen(self, grid: Grid) -> np.ndarray:
         return np.ascontiguousarray(

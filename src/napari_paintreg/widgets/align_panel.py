@@ -206,7 +206,9 @@ class AlignPanel(Panel):
             self.jobs.note.say(f"Saved {names} in {paths[0].parent}.", controls.GOOD)
 
         if folder := controls.ask_folder(self, "Folder for the aligned images"):
-            self.jobs.run(self.work.exporting(layers, folder, self.choices.reference.layers), done)
+            self.jobs.run_with_consent(
+                self.work.exporting(layers, folder, self.choices.reference.layers), done
+            )
 
     def _choices_changed(self) -> None:
         self.work.reference = self.choices.reference.layer

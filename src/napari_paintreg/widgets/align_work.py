@@ -8,7 +8,7 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 
 from napari_paintreg.casebook.alignments import alignment_files, save_alignment
-from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs
 from napari_paintreg.errors import LandmarkError
 from napari_paintreg.geometry.fitting import FEWEST_PAIRS
 from napari_paintreg.geometry.transform import Model
@@ -140,7 +140,7 @@ class AlignWork:
                 reference,
                 moving,
                 model=model,
-                method=method,
+                method=AUTO if landmarks else method,
                 landmarks=landmarks,
                 exclude_reference=exclude,
                 exclude_moving=masks,
@@ -198,18 +198,22 @@ class AlignWork:
 
     def exporting(
         self, layers: Sequence[ImageLayer], folder: Path, originals: Sequence[ImageLayer]
-    ) -> Callable[[Progress], list[Path]]:
+    ) -> Callable[[bool, Progress], list[Path]]:
         reference, mm_per_px = image_of(self.reference), shown(self.reference).mm_per_px
         inputs = [(self.results[layer], image_of(layer)) for layer in layers]
         paths = [image_of(layer).path for layer in originals]
 
-        def export(progress: Progress) -> list[Path]:
+        def export(overwrite: bool, progress: Progress) -> list[Path]:
             check_outputs([(image.name, alignment_files(folder, image.name)) for _, image in inputs], paths)
+            for _, image in inputs if not overwrite else ():
+                check_same_inputs(
+                    alignment_files(folder, image.name), {"moving": image, "reference": reference}
+                )
             written = []
             for number, (result, image) in enumerate(inputs):
                 share = part(progress, number / len(inputs), (number + 1) / len(inputs))
                 written += save_alignment(
-                    result, reference, image, folder, mm_per_px=mm_per_px, progress=share
+                    result, reference, image, folder, mm_per_px=mm_per_px, replace=overwrite, progress=share
                 )
             return written
 

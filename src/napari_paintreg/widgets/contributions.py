@@ -1,18 +1,21 @@
 """The reader, writer and sample that `napari.yaml` offers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 from napari.layers import Image as ImageLayer
+from napari.utils.io import imsave
 
-from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Pixels
 from napari_paintreg.images.reader import read_image
-from napari_paintreg.images.writer import write_image
+from napari_paintreg.images.writer import is_ours, write_image
 from napari_paintreg.progress import Progress, in_steps
 from napari_paintreg.sample.capture import make_sample
 from napari_paintreg.widgets.layers import KEY, Shown, as_pixels, layer_data, levels_of, make_layer
@@ -51,15 +54,19 @@ def get_project_reader(path: str) -> Callable[[str], list[tuple[None]]]:
 
 
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    data = data[0] if attributes.get("multiscale") else data
-    known = attributes.get("metadata", {}).get(KEY)
-    image = (
-        known.image
-        if isinstance(known, Shown) and known.data is data
-        else Image(as_pixels(data), attributes["name"])
-    )
-    check_outputs([(image.name, [Path(path)])], [image.path])
-    write_image(path, image)
+    """Save a picture that we opened or made, with all that is known of it. Other layers are left to napari."""
+    full, known = data[0] if attributes.get("multiscale") else data, attributes.get("metadata", {}).get(KEY)
+    viewer = napari.current_viewer()
+    entries = [known, *(layer.metadata.get(KEY) for layer in (viewer.layers if viewer else ()))]
+    for original in (entry.image.path for entry in entries if isinstance(entry, Shown)):
+        if original and original.exists() and Path(path).exists() and original.samefile(path):
+            raise UsageError(f"{path} is an original, which is never overwritten. Choose another name.")
+    if not isinstance(known, Shown) or known.plain or known.image.shape != full.shape[:2]:
+        imsave(path, np.asarray(full))
+        return [path]
+    if Path(path).exists() and not is_ours(Path(path)):
+        raise UsageError(f"{path} was not saved by Paintreg, and may be an original. Choose another name.")
+    write_image(path, known.image if known.data is full else replace(known.image, pixels=as_pixels(full)))
     return [path]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QAbstractItemView,
@@ -31,6 +31,14 @@ from napari_paintreg.images.reader import SUFFIXES
 
 PANEL_WIDTH = 400  # px: holds all the tabs, and leaves room for two views on a 1366 px screen
 GOOD, CAUTION, BAD = "#2e9e5b", "#d08a00", "#d9534f"  # legible on both of napari's themes
+
+
+def soon(owner: QWidget, action: Callable[[], object]) -> None:
+    """Call `action` once the present event is dealt with, unless `owner` is gone by then."""
+    timer = QTimer(owner, singleShot=True)  # PyQt's `singleShot` takes no owner
+    timer.timeout.connect(timer.deleteLater)
+    timer.timeout.connect(action)
+    timer.start(0)
 
 
 def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:

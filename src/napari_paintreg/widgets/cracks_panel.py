@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.utils import Colormap
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSlider, QWidget
 
 from napari_paintreg.casebook.craquelure import crack_files, save_cracks
@@ -92,7 +92,7 @@ class CracksPanel(Panel):
         controls.column(body, self.jobs, self.export_button, into=self)
         self.choice.changed.connect(self._image_chosen)
         self.jobs.changed.connect(self._update)
-        aligning.changed.connect(lambda: QTimer.singleShot(0, self, self._update))
+        aligning.changed.connect(lambda: controls.soon(self, self._update))
         aligning.choices.selected.connect(lambda: self.choice.choose(aligning.choices.current))
         self.choice.activated.connect(lambda: aligning.choices.select(self.choice.layer))
         viewer.layers.events.removed.connect(self._layer_removed)
@@ -181,7 +181,7 @@ class CracksPanel(Panel):
 
         def write(window: Window, labels: np.ndarray, changed: np.ndarray) -> None:
             work.brush(window, labels, changed)
-            QTimer.singleShot(0, self._update)
+            controls.soon(self, self._update)
 
         self.view.setCurrentText(MASK)
         keys = {"Control-Z": self._undo, "Control-Shift-Z": self._redo}
@@ -278,11 +278,14 @@ class CracksPanel(Panel):
         originals = [image_of(layer).path for layer in self.choice.layers]
         if cracks and (folder := controls.ask_folder(self, "Folder for the cracks")):
 
-            def export(progress: Progress) -> str:
+            def export(overwrite: bool, progress: Progress) -> str:
                 check_outputs([(image.name, crack_files(folder, image.name))], originals)
-                return f"Saved {save_cracks(replace(cracks, image=image), folder, progress=progress)[0]}."
+                files = save_cracks(
+                    replace(cracks, image=image), folder, replace=overwrite, progress=progress
+                )
+                return f"Saved {files[0]}."
 
-            self.jobs.run(export, lambda text: self.jobs.note.say(text, controls.GOOD))
+            self.jobs.run_with_consent(export, lambda text: self.jobs.note.say(text, controls.GOOD))
 
     def _image_chosen(self) -> None:
         if self.choice.layer is not self._image:

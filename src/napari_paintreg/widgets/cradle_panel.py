@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from napari.layers import Image as ImageLayer
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
 from napari_paintreg.casebook.cradles import load_masks, save_masks
@@ -121,8 +120,8 @@ class CradlePanel(Panel):
         if self._open is None:
             self.choice.settled = True
             calls = {
-                "reshaped": lambda: QTimer.singleShot(0, self._reshaped),
-                "brushed": lambda: QTimer.singleShot(0, self._update),
+                "reshaped": lambda: controls.soon(self, self._reshaped),
+                "brushed": lambda: controls.soon(self, self._update),
                 "selected": self._selected,
             }
             keys = {"Control-Z": self._undo, "Control-Shift-Z": self._redo}
@@ -317,24 +316,29 @@ class CradlePanel(Panel):
     def _save(self) -> None:
         cradle, xray = self.work.cradle, image_of(self._xray)
         if path := controls.ask_file(self, "Save the masks", f"{xray.name}.masks.json"):
-            self._run(
-                lambda _: save_masks(cradle, xray, path),
+            self.jobs.run_with_consent(
+                lambda replace, _: save_masks(cradle, xray, path, replace=replace),
                 lambda _: self.jobs.note.say(f"Saved {path}.", controls.GOOD),
             )
 
     def _load(self) -> None:
+        layer, xray = self._xray, image_of(self._xray)
+
         def done(cradle: Cradle) -> None:
-            self.work.load(cradle)
-            self._use_shapes("select")
+            if self._xray is layer:
+                self.work.load(cradle)
+                self._use_shapes("select")
 
         if path := controls.ask_file(self, "Load masks"):
-            self._run(partial(lambda xray, _: load_masks(path, xray), image_of(self._xray)), done)
+            self.jobs.run_with_consent(lambda borrow, _: load_masks(path, xray, borrow=borrow), done)
 
     def _export(self) -> None:
         originals = [image_of(layer).path for layer in self.choice.layers]
         if folder := controls.ask_folder(self, "Folder for the X-ray without its cradle"):
             export = self.work.exporting(image_of(self._xray), folder, originals)
-            self.jobs.run(export, lambda paths: self.jobs.note.say(f"Saved {paths[0]}.", controls.GOOD))
+            self.jobs.run_with_consent(
+                export, lambda paths: self.jobs.note.say(f"Saved {paths[0]}.", controls.GOOD)
+            )
 
     def _xray_chosen(self) -> None:
         if self.choice.layer is not self._xray:

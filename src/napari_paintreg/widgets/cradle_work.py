@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.casebook.cradles import removal_files, save_removal
-from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs
 from napari_paintreg.casebook.project import CradleChoices
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark, is_member
@@ -174,14 +174,16 @@ class CradleWork:
 
     def exporting(
         self, xray: Image, folder: Path, originals: Sequence[Path | None]
-    ) -> Callable[[Progress], list[Path]]:
+    ) -> Callable[[bool, Progress], list[Path]]:
         """Grain that was only tried on the visible area, or before an edit, is first separated on the whole."""
         done = self.whole and self.fits() and self.removal is not None and self.removal.method is self.method
         removing = self.removing(xray) if done else self.separating(xray, self.method, None)
 
-        def export(progress: Progress) -> list[Path]:
+        def export(overwrite: bool, progress: Progress) -> list[Path]:
             check_outputs([(xray.name, removal_files(folder, xray.name))], originals)
+            if not overwrite:
+                check_same_inputs(removal_files(folder, xray.name), {"xray": xray})
             removal = removing(part(progress, 0, 0.5)).named(xray.name)
-            return save_removal(removal, folder, progress=part(progress, 0.5, 1))
+            return save_removal(removal, folder, replace=overwrite, progress=part(progress, 0.5, 1))
 
         return export

@@ -4,12 +4,13 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QCoreApplication, QTimer, Signal
 from qtpy.QtWidgets import QProgressBar, QWidget
 
-from napari_paintreg.errors import Cancelled, PaintregError
+from napari_paintreg.errors import Cancelled, NeedsConsent, PaintregError
 from napari_paintreg.progress import Progress
 from napari_paintreg.widgets import controls
 
@@ -80,6 +81,27 @@ class JobBar(QWidget):
         self._next_paint = 0 if asked else time.monotonic() + PAINT_SECONDS
         self._timer.start()
         self.changed.emit()
+
+    def run_with_consent(
+        self, work: Callable[[bool, Progress], Result], done: Callable[[Result], object]
+    ) -> None:
+        """`run` a job that may raise `NeedsConsent`. If the user then agrees, it is called again, with True."""
+
+        def first(progress: Progress) -> Result | NeedsConsent:
+            try:
+                return work(False, progress)
+            except NeedsConsent as refusal:
+                return refusal
+
+        def then(result: Result | NeedsConsent) -> None:
+            if not isinstance(result, NeedsConsent):
+                done(result)
+            elif controls.ask_which(self, str(result), [result.action]):
+                self.run(partial(work, True), done)
+            else:
+                raise result
+
+        self.run(first, then)
 
     def disown(self) -> None:
         """Stop the job, and take nothing from it even if it is as good as done."""

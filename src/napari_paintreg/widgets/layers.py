@@ -37,6 +37,7 @@ class Shown:
     derived: bool = False  # made by a panel to look at, not to work on
     mosaic: Mosaic | None = None  # if it is one
     foreign: bool = False  # opened by another reader, and not yet compared with its file
+    plain: bool = False  # it came from no file, and we know no more of it than napari does
 
     def __deepcopy__(self, memo: object) -> "Shown":  # napari copies the metadata of a duplicated layer
         return replace(self)
@@ -66,6 +67,7 @@ def layer_data(
         "rgb": is_colour(image.pixels),
         "multiscale": len(levels) > 1,
         "contrast_limits": (low, high),
+        "scale": (1 if derived else image.aspect, 1),  # a derived layer follows its image
         "metadata": {KEY: Shown(image, levels[0], image.modality, derived=derived)},
     }
     return levels if len(levels) > 1 else levels[0], options, "image"
@@ -128,7 +130,7 @@ def shown(layer: ImageLayer) -> Shown:
     else:
         path = Path(layer.source.path) if layer.source.path else None
         image = Image(as_pixels(data), layer.name, path=path if path and path.is_file() else None)
-        entry = Shown(image, data, guess_modality(layer.name), foreign=image.path is not None)
+        entry = Shown(image, data, guess_modality(layer.name), foreign=bool(image.path), plain=not image.path)
     layer.metadata[KEY] = entry
     return entry
 
@@ -150,6 +152,8 @@ def _completed(image: Image) -> Image:
     return replace(
         image,
         ppi=ours.ppi,
+        aspect=ours.aspect if same else 1,
+        credits=ours.credits,
         profile=ours.profile,
         upright=same or not ours.turned,
         stamp=ours.stamp if same else None,

@@ -203,18 +203,18 @@ class MatchesPanel(Panel):
         reference, mm_per_px = image_of(self._work.reference), shown(self._work.reference).mm_per_px
         aligned = [(image_of(self.layer), self._work.results[self.layer])]
 
-        def experiment(progress: Progress) -> tuple[str, list[Path]]:
+        def experiment(replace: bool, progress: Progress) -> tuple[str, list[Path]]:
             from napari_paintreg.casebook.evaluations import evaluation_files, save_evaluation
             from napari_paintreg.registration.evaluation import evaluate
 
             evaluation_files(
-                folder or Path(), reference, [aligned[0][0]]
+                folder or Path(), reference, [aligned[0][0]], replace
             )  # refused now, and not after minutes
             found = evaluate(reference, aligned, mm_per_px=mm_per_px, progress=part(progress, 0, 0.98))
-            return found.describe(), save_evaluation(found, folder or Path())
+            return found.describe(), save_evaluation(found, folder or Path(), replace=replace)
 
         if folder := controls.ask_folder(self, "Folder for the table and the plots"):
-            self.jobs.run(experiment, lambda made: self._show_plots(*made))
+            self.jobs.run_with_consent(experiment, lambda made: self._show_plots(*made))
 
     def _show_plots(self, summary: str, files: list[Path]) -> None:
         self.jobs.note.say(f"Saved {files[0]}, with its plots.", controls.GOOD)

@@ -287,11 +287,13 @@ class MosaicPanel(Panel):
         )
         if mosaic and (folder := controls.ask_folder(self, "Folder for the mosaic")):
 
-            def export(progress: Progress) -> Path:
+            def export(replace: bool, progress: Progress) -> Path:
                 check_outputs(mosaic_outputs(folder, mosaic.tiles), originals)
-                return save_mosaic(mosaic, folder, progress=progress)[0]
+                return save_mosaic(mosaic, folder, replace=replace, progress=progress)[0]
 
-            self.jobs.run(export, lambda path: self.jobs.note.say(f"Saved {path}.", controls.GOOD))
+            self.jobs.run_with_consent(
+                export, lambda path: self.jobs.note.say(f"Saved {path}.", controls.GOOD)
+            )
 
     def _layer_removed(self, event: Any) -> None:
         if any(event.value in (marks.layer, marks.image) for marks in self.picker.marks):

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QDockWidget, QTabBar, QWidget
 
-from napari_paintreg.widgets.controls import PANEL_WIDTH
+from napari_paintreg.widgets.controls import PANEL_WIDTH, soon
 from napari_paintreg.widgets.jobs import JobBar
 
 
@@ -36,7 +35,7 @@ class Panel(QWidget):
         if isinstance(dock := self.parentWidget(), QDockWidget) and dock is not self._dock:
             self._dock = dock
             dock.visibilityChanged.connect(self._switched)
-            QTimer.singleShot(0, self, self._narrow_tab)
+            soon(self, self._narrow_tab)
 
     def _narrow_tab(self) -> None:
         """Without the plugin's name, and with less padding, all the tabs can be read."""
@@ -55,6 +54,6 @@ class Panel(QWidget):
             return
         self.in_front = in_front
         if in_front:  # only once the panel that it covers has put its things away
-            QTimer.singleShot(0, self, lambda: self.entered() if self.in_front else None)
+            soon(self, lambda: self.entered() if self.in_front else None)
         else:
             self.left()

@@ -249,8 +249,8 @@ class ProjectPanel(Panel):
     def _export(self) -> None:
         project = self.project
         if folder := controls.ask_folder(self, "Folder for all the outputs"):
-            self.jobs.run(
-                lambda progress: run_project(project, folder, progress=progress),
+            self.jobs.run_with_consent(
+                lambda replace, progress: run_project(project, folder, replace=replace, progress=progress),
                 lambda files: self.jobs.note.say(f"Saved {len(files)} files in {folder}.", controls.GOOD),
             )
 
