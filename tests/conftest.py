@@ -1,14 +1,8 @@
-import sys
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 from hypothesis import settings
 
 from napari_paintreg import make_sample, write_image
-
-if sys.platform == "win32" and not find_spec("PySide6") and not find_spec("PyQt6"):  # `make test-windows`
-    collect_ignore_glob = ["test_*_panel*.py"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
