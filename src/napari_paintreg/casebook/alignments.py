@@ -21,15 +21,19 @@ from napari_paintreg.casebook.records import (
 )
 from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.geometry.field import Field
-from napari_paintreg.geometry.transform import Model, Transform
+from napari_paintreg.geometry.partition import Partition
+from napari_paintreg.geometry.transform import Model, Pieces, Transform
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress, in_parallel, silent
+from napari_paintreg.registration.audit import Audit, Finding
+from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.result import Alignment, Candidates, HandWork, Verdict, Witnesses
+from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses
 
 KIND = "alignment"
+MOST_CELLS = 5000  # of a partition; a hundred plates make about 500
 
 
 def alignment_files(folder: Path, name: str) -> list[Path]:
@@ -83,7 +87,7 @@ def save_alignment(
                 f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
             )
             write_image(picture, alignment.apply(moving), description={"processing": note}, progress=progress)
-        write_record(record, KIND, content)
+        write_record(record, KIND, content, in_pieces=alignment.in_pieces)
     return files
 
 
@@ -99,7 +103,7 @@ def replace_record(
     """The record alone, in a folder that is known to be this painting's: the reference may have changed."""
     content = alignment_content(alignment, mm_per_px, *in_parallel(identify, (reference, moving)))
     keep_hand_work(path, {"hand": content["hand"]})
-    write_record(path, KIND, content)
+    write_record(path, KIND, content, in_pieces=alignment.in_pieces)
     return path
 
 
@@ -119,6 +123,9 @@ def alignment_content(
         "verdict": alignment.verdict,
         "error_px": error,
         "error_mm": error * mm_per_px if error is not None and mm_per_px else None,
+        "error_95_px": alignment.error_95_px,
+        "pieces": alignment.transform and len(alignment.transform.parts),
+        "largest_jump_px": alignment.seams[0].px if alignment.seams else None,
         "mm_per_px": mm_per_px,
         "coverage": alignment.coverage,
         "advice": alignment.advice,
@@ -129,6 +136,7 @@ def alignment_content(
         "by_hand": bool(hand),
         "hand": asdict(hand),
         "transform": alignment.transform and asdict(alignment.transform),
+        "audit": alignment.audit and asdict(alignment.audit),
         "matches": _rounded(alignment.witnesses),
         "rejected": _rounded(alignment.rejected),
         "keypoints": _rounded(alignment.keypoints),
@@ -182,9 +190,17 @@ def parse_alignment(record: Record) -> Alignment:
         _optional(record["reference"]["ppi"]),
         _hand_work(record["hand"]),
         **{name: _candidates(record[name]) for name in ("rejected", "keypoints") if name in record},
+        audit=_audit(record["audit"]) if record.get("audit") else None,
         measured_on=_origin(record.get("borrowed_from") or record["moving"]),
         reference_aspect=positive(record["reference"].get("aspect", 1)),
     )
+
+
+def _audit(entry: Record) -> Audit:
+    findings = numbers(entry["findings"], -1, -1)
+    if not findings.size or not np.isin(findings, list(Finding)).all():
+        raise ValueError("its audit holds unknown findings")
+    return Audit(findings.astype(np.uint8), numbers(entry["origin"], 2), positive(entry["cell"]))
 
 
 def _origin(entry: Record) -> dict[str, str] | None:
@@ -213,7 +229,10 @@ def _hand_work(entry: Record) -> HandWork:
         [numbers(polygon, -1, 2) for polygon in entry[side]]
         for side in ("exclude_reference", "exclude_moving")
     )
-    return HandWork(landmarks, on_reference, on_moving, numbers(entry.get("rejected", []), -1, 2))
+    rejected, joins = (numbers(entry.get(name, []), -1, 2) for name in ("rejected", "joins"))
+    seams = [numbers(line, -1, 2) for line in entry.get("seams", [])]
+    corrections = parse_landmarks(entry["corrections"]) if entry.get("corrections") else None
+    return HandWork(landmarks, on_reference, on_moving, rejected, seams, joins, corrections)
 
 
 def _candidates(entry: Record) -> Candidates:
@@ -223,7 +242,27 @@ def _candidates(entry: Record) -> Candidates:
     )
 
 
+def _partition(entry: Record, pieces: int) -> Partition:
+    cells = tuple(numbers(cell, -1, 2) for cell in entry["cells"])
+    labels = numbers(entry["labels"], len(cells)).astype(int)
+    if (
+        not 0 < len(cells) <= MOST_CELLS
+        or min(map(len, cells)) < 3
+        or not 0 <= labels.min() <= labels.max() < pieces
+    ):
+        raise ValueError("its pieces are impossible")
+    return Partition(cells, labels)
+
+
 def parse_transform(entry: Record) -> Transform:
+    if not (pieces := entry.get("pieces")):
+        return _smooth_transform(entry)
+    transforms = tuple(map(_smooth_transform, pieces["transforms"]))
+    sides = (_partition(pieces[side], len(transforms)) for side in ("on_moving", "on_reference"))
+    return Transform.of(Pieces(transforms, *sides))
+
+
+def _smooth_transform(entry: Record) -> Transform:
     matrix, field = numbers(entry["matrix"], 3, 3), entry["field"]
     if not abs(np.linalg.det(matrix)) > 1e-12:
         raise ValueError("its matrix has no inverse")

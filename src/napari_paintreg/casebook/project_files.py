@@ -59,7 +59,8 @@ def save_project(project: Project, path: str | PathLike[str], *, progress: Progr
             for entry in project.entries
         ],
     }
-    write_record(path, KIND, content)
+    results = (result for entry in project.entries for result in entry.alignments.values())
+    write_record(path, KIND, content, in_pieces=any(result.in_pieces for result in results))
 
 
 def _method_entry(method: Matcher | str, project: Path) -> Record | str:

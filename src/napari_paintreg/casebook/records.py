@@ -17,7 +17,7 @@ from napari_paintreg.images.limits import LONGEST_SIDE
 from napari_paintreg.images.tiff_pixels import stamp_of
 from napari_paintreg.images.writer import SOFTWARE
 
-FORMAT = 1
+FORMAT = 2  # the highest that is read. Only a transform in pieces needs it: an older release would take one for all
 LARGEST_RECORD = 2**28  # bytes
 Record = dict[str, Any]
 Parsed = TypeVar("Parsed")
@@ -72,9 +72,15 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, default=lambda array: array.tolist())
 
 
-def write_record(path: Path, kind: str, content: Record) -> None:
+def write_record(path: Path, kind: str, content: Record, *, in_pieces: bool = False) -> None:
     """One top-level key a line, so that the figures can be read without wading through the arrays."""
-    record = {"format": FORMAT, "kind": kind, "software": SOFTWARE, "version": __version__, **content}
+    record = {
+        "format": 2 if in_pieces else 1,
+        "kind": kind,
+        "software": SOFTWARE,
+        "version": __version__,
+        **content,
+    }
     lines = (f' "{key}": {as_json(value)}' for key, value in record.items())
     with atomic_file(path) as file:
         file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="backslashreplace"))

@@ -25,7 +25,8 @@ from napari_paintreg.images.image import Image
 from napari_paintreg.images.writer import SOFTWARE
 from napari_paintreg.mosaic import assembly
 from napari_paintreg.progress import Progress, in_parallel
-from napari_paintreg.registration.result import ERROR_COLOURS, UNMEASURED_COLOUR, Alignment
+from napari_paintreg.registration.error_map import ERROR_COLOURS, UNMEASURED_COLOUR
+from napari_paintreg.registration.result import Alignment
 from napari_paintreg.viewing.comparison import Mode, View, figure
 from napari_paintreg.viewing.plates import Aligned, Grid, Look
 

@@ -1,9 +1,12 @@
 """Fit a transform to pairs of points, and measure it on pairs that were held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from napari_paintreg.geometry.field import Field
+from napari_paintreg.geometry.lens import fit_lens
 from napari_paintreg.geometry.smoothing import fit_field
 from napari_paintreg.geometry.transform import Model, Transform, project
 
@@ -13,6 +16,13 @@ FEWEST_PAIRS = {Model.SIMILARITY: 3, Model.AFFINE: 3, Model.HOMOGRAPHY: 4, Model
 FOLDS = 8  # groups that are held out in turn; with fewer than three times as many pairs, each pair is
 FRAIL = 0.15  # width over length of three points: thinner, they magnify a slip of the hand manyfold
 FIELD_PAIRS = 10  # with fewer pairs, cross-validation cannot tell bending from a slip of the hand
+LENS_PAIRS = 25
+LENS_GAIN = 0.6  # of the homography's miss may be left by a lens that is real
+LENS_MARGIN, LENS_CELLS = 0.1, 12  # of the box, and along it, of the field that holds a lens
+
+Shapes = tuple[tuple[int, int], tuple[int, int]]
+"""Rows and columns of the reference, and of the moving image."""
+Shifts = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,38 +86,98 @@ def fit_transform(
     weights: np.ndarray | None = None,
     box: np.ndarray | None = None,
     stiffness: float | None = None,
+    shapes: Shapes | None = None,
+    near: np.ndarray | None = None,
 ) -> Fit:
     """Fit `model` to (N, 2) pairs of points.
 
     A flexible model's field spans `box` (top left and bottom right on the reference; by default the points'
     own). Its stiffness is chosen by cross-validation, starting from `stiffness`, and may be no field at all.
+    Given the images' `shapes`, it follows a lens beyond the points. Given a matrix that it is `near`, it
+    departs from that one only in the ways that the points can measure.
     """
     count = len(reference)
     weights = np.ones(count) if weights is None else weights / weights.mean()
-    matrix = fit_matrix(reference, moving, model, weights)
-    if count <= FEWEST_PAIRS[model]:
+    box = np.array([reference.min(axis=0), reference.max(axis=0)]) if box is None else box
+    freedom = model if near is None else _measurable(reference, box)
+    near = np.eye(3) if near is None else near
+    target = project(np.linalg.inv(near), moving)
+    matrix = near @ fit_matrix(reference, target, freedom, weights)
+    if count <= FEWEST_PAIRS[freedom]:
         return Fit(Transform(matrix), None)
-
-    def miss(matrix: np.ndarray, chosen: np.ndarray | slice) -> np.ndarray:
-        return np.asarray(project(np.linalg.pinv(matrix), moving[chosen]) - reference[chosen])
 
     held_out = np.empty((count, 2))
     fold = np.arange(count) % (FOLDS if count >= 3 * FOLDS else count)
     for out in fold == np.unique(fold)[:, None]:
         # Four corners and the middle, less one corner, leave three in line: they fix no perspective.
-        simpler = FEWEST_PAIRS[model] == 4 and count < FIELD_PAIRS and in_line_but_one(reference[~out], FRAIL)
-        fitted = fit_matrix(reference[~out], moving[~out], Model.AFFINE if simpler else model, weights[~out])
-        held_out[out] = miss(fitted, out)
+        simpler = (
+            FEWEST_PAIRS[freedom] == 4 and count < FIELD_PAIRS and in_line_but_one(reference[~out], FRAIL)
+        )
+        fitted = fit_matrix(
+            reference[~out], target[~out], Model.AFFINE if simpler else freedom, weights[~out]
+        )
+        held_out[out] = project(np.linalg.pinv(fitted), target[out]) - reference[out]
     rigid = Fit(Transform(matrix), np.linalg.norm(held_out, axis=1))
     if model is not Model.FLEXIBLE or count < FIELD_PAIRS:
         return rigid
-    residuals = miss(matrix, slice(None))
-    box = np.array([reference.min(axis=0), reference.max(axis=0)]) if box is None else box
-    smooth = fit_field(reference, residuals, weights, box, stiffness)
-    if smooth is None:
-        return rigid
-    # The homography saw every pair too: add what holding each out cost it.
-    bent = np.linalg.norm(smooth.held_out + held_out - residuals, axis=1)
-    if bent @ weights >= np.linalg.norm(held_out, axis=1) @ weights:
-        return rigid
-    return Fit(Transform(matrix, smooth.field), bent, smooth.stiffness)
+    residuals = project(np.linalg.pinv(matrix), moving) - reference
+    lens = shapes and lens_shifts(reference, moving, matrix, weights, shapes)
+    left = residuals - lens(reference) if lens else residuals
+    smooth = fit_field(reference, left, weights, box, stiffness)
+    # The homography saw every pair too: add what holding each out cost it. With a lens, pairs are many.
+    cost = 0 if lens else held_out - residuals
+    plain = np.linalg.norm(left + cost, axis=1)
+    bent = np.linalg.norm(smooth.held_out + cost, axis=1) if smooth else plain
+    if smooth and bent @ weights < plain @ weights:
+        fit = Fit(Transform(matrix, smooth.field), bent, smooth.stiffness)
+    else:
+        fit = Fit(Transform(matrix), plain)
+    if not (lens and shapes):
+        return fit
+    if (field := lens_field(lens, fit.transform.field, box, shapes)) is None:
+        return fit_transform(reference, moving, weights=weights, box=box, stiffness=stiffness)
+    return Fit(Transform(matrix, field), fit.held_out, fit.stiffness)
+
+
+def _measurable(points: np.ndarray, box: np.ndarray) -> Model:
+    """The freest model that these points fix over the whole of a box."""
+    spread = np.linalg.svd(
+        (points - points.mean(axis=0)) / np.maximum(np.ptp(box, axis=0), 1), compute_uv=False
+    )
+    share = spread.min() * np.sqrt(12 / len(points))  # 1 if they fill the box evenly
+    if len(points) >= 4 * FIELD_PAIRS and share > 0.6:
+        return Model.HOMOGRAPHY
+    return Model.AFFINE if len(points) >= FIELD_PAIRS and share > 0.35 else Model.SIMILARITY
+
+
+def lens_shifts(
+    reference: np.ndarray, moving: np.ndarray, matrix: np.ndarray, weights: np.ndarray, shapes: Shapes
+) -> Shifts | None:
+    """How either image's lens shifts points of the reference before `matrix`; None unless that explains much."""
+    if len(reference) < LENS_PAIRS:
+        return None
+    back = np.linalg.pinv(matrix)
+    carriers = (
+        fit_lens(reference, moving, shapes[0], matrix, weights).to_other,
+        fit_lens(moving, reference, shapes[1], back, weights).from_other,
+    )
+
+    def miss(places: np.ndarray) -> float:
+        return float(np.average(np.linalg.norm(project(back, places) - target, axis=1), weights=weights))
+
+    target = project(back, moving)
+    carry = min(carriers, key=lambda carry: miss(carry(reference)))
+    if miss(carry(reference)) > LENS_GAIN * miss(project(matrix, reference)):
+        return None
+    return lambda points: project(back, carry(points)) - points
+
+
+def lens_field(lens: Shifts, bending: Field | None, box: np.ndarray, shapes: Shapes) -> Field | None:
+    """One field for a lens and what bends besides, reaching beyond the box. None if it might fold."""
+    margin = LENS_MARGIN * np.ptp(box, axis=0)
+    box = np.clip([box[0] - margin, box[1] + margin], -1, shapes[0][::-1])
+    widest = float(np.ptp(box, axis=0).max()) / LENS_CELLS
+    field = Field.through(
+        lambda points: lens(points) + (bending(points) if bending else 0), box, widest, bending
+    )
+    return field if field.steepness < 0.95 else None

@@ -1,4 +1,4 @@
-"""The transform between a reference and a moving image: a smooth field, then a homography."""
+"""The transform between a reference and a moving image: a smooth field, then a homography, whole or in pieces."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from napari_paintreg.errors import Choice
 from napari_paintreg.geometry.field import Field
+from napari_paintreg.geometry.partition import Partition
 
 INVERSE_TOLERANCE = 1e-5  # px
-INVERSE_ROUNDS = 100  # each round shrinks the error by the field's slope, usually a hundredfold
+INVERSE_ROUNDS = 200  # each round shrinks the error by the field's slope, usually a hundredfold
 
 
 class Model(Choice):
@@ -45,20 +46,76 @@ def inside(points: np.ndarray, shape: tuple[int, ...], margin: float = 0) -> np.
 
 
 @dataclass(frozen=True, eq=False)
+class Pieces:
+    """Parts of the moving image that lie differently, each with a transform of its own; the largest comes first.
+
+    Where two of them land on the same place, `on_reference` says which is shown. Where none does, there is a gap.
+    """
+
+    transforms: tuple["Transform", ...]
+    on_moving: Partition
+    on_reference: Partition
+
+    def carry(self, points: np.ndarray, labels: np.ndarray, *, back: bool = False) -> np.ndarray:
+        """Each of (N, 2) points through the piece that its label names: to the moving image, or `back`."""
+        places = np.empty_like(points, float)
+        for label in np.unique(labels):
+            one, chosen = self.transforms[label], labels == label
+            places[chosen] = one.to_reference(points[chosen]) if back else one.to_moving(points[chosen])
+        return places
+
+    def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For (N, 2) points of the reference, their places on the moving image and their pieces: -1 in a gap."""
+        labels = self.on_reference.at(points)
+        places = self.carry(points, labels)
+        labels[self.on_moving.at(places) != labels] = -1
+        for label, one in enumerate(self.transforms):
+            if len(open_ := np.flatnonzero(labels < 0)):
+                own = self.on_moving.at(there := one.to_moving(points[open_])) == label
+                places[open_[own]], labels[open_[own]] = there[own], label
+        return places, labels
+
+
+@dataclass(frozen=True, eq=False)
 class Transform:
-    """`moving = matrix @ (reference + field(reference))`; the last coordinate is positive on the painting."""
+    """`moving = matrix @ (reference + field(reference))`; the last coordinate is positive on the painting.
+
+    If there are `pieces`, each point follows its own, and `matrix` and `field` are only those of the largest.
+    """
 
     matrix: np.ndarray
     field: Field | None = None
+    pieces: Pieces | None = None
+
+    @classmethod
+    def of(cls, pieces: Pieces) -> "Transform":
+        first = pieces.transforms[0]
+        return cls(first.matrix, first.field, pieces if len(pieces.transforms) > 1 else None)
+
+    @property
+    def parts(self) -> tuple["Transform", ...]:
+        """The transform of each piece."""
+        return self.pieces.transforms if self.pieces else (self,)
+
+    def piece_at(self, points: np.ndarray) -> np.ndarray:
+        """The piece that is shown at each of (..., 2) points of the reference; -1 in a gap between pieces."""
+        if self.pieces is None:
+            return np.zeros(points.shape[:-1], int)
+        return self.pieces.locate(points.reshape(-1, 2))[1].reshape(points.shape[:-1])
 
     def to_moving(self, points: ArrayLike) -> np.ndarray:
         """Carry (N, 2) points of the reference to the moving image."""
         points = np.asarray(points, float).reshape(-1, 2)
+        if self.pieces:
+            return self.pieces.locate(points)[0]
         return project(self.matrix, points + self.field(points) if self.field else points)
 
     def to_reference(self, points: ArrayLike) -> np.ndarray:
         """Carry (N, 2) points of the moving image to the reference."""
-        target = found = project(np.linalg.inv(self.matrix), np.asarray(points, float).reshape(-1, 2))
+        points = np.asarray(points, float).reshape(-1, 2)
+        if self.pieces:
+            return self.pieces.carry(points, self.pieces.on_moving.at(points), back=True)
+        target = found = project(np.linalg.inv(self.matrix), points)
         if self.field and len(target):
             for _ in range(INVERSE_ROUNDS):
                 previous, found = found, target - self.field(found)
@@ -68,6 +125,12 @@ class Transform:
 
     def regridded(self, grid: np.ndarray, after: np.ndarray | None = None) -> "Transform":
         """From another grid on the reference, given by a `scaling`; and on through the matrix `after`."""
+        if pieces := self.pieces:
+            transforms = tuple(one.regridded(grid, after) for one in pieces.transforms)
+            on_moving = pieces.on_moving if after is None else pieces.on_moving.scaled(after)
+            return Transform.of(
+                Pieces(transforms, on_moving, pieces.on_reference.scaled(np.linalg.inv(grid)))
+            )
         factor, field = grid[0, 0], self.field
         if field:
             x, y = (field.origin - grid[:2, 2]) / factor
@@ -82,6 +145,12 @@ class Transform:
     def scale(self, point: ArrayLike) -> float:
         """Moving px per reference px, at a point of the reference."""
         return float(np.sqrt(abs(np.linalg.det(self.jacobian(point)))))
+
+    def covers(self, reference_shape: tuple[int, ...], moving_shape: tuple[int, ...]) -> bool:
+        """Whether the moving image is sure to have a pixel for every one of the reference."""
+        return not self.pieces and bool(
+            inside(self.to_moving(outline(reference_shape, 256)), moving_shape).all()
+        )
 
     def overlap(self, reference_shape: tuple[int, ...], moving_shape: tuple[int, ...]) -> np.ndarray:
         """The top left and bottom right (2, 2) of the box on the reference that the moving image reaches."""

@@ -21,20 +21,19 @@ from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.progress import in_parallel
 
 NODE_SPACING = 16  # px between the places where the transform is evaluated; it is linear in between
-PIECE = 1024  # px: the largest square resampled at once, which bounds memory and suits `cv2.remap`
+LARGEST_TILE = 1024  # px: the largest square resampled at once, which bounds memory and suits `cv2.remap`
 SHARP_RATIO = 1.35  # source px per output px up to which cubic sampling needs no low-pass first
 
 
-def _nodes(transform: Transform, corner: np.ndarray, shape: tuple[int, int], step: float) -> np.ndarray:
-    """Where a sparse lattice over a grid falls in the moving image: (rows, columns, 2).
+def _nodes(corner: np.ndarray, shape: tuple[int, int], step: float) -> np.ndarray:
+    """A sparse lattice over a grid, on the reference: (rows, columns, 2).
 
     The grid has `shape` pixels of `step` reference px; `corner` is the centre of its first pixel.
     """
     down, across = (
         (np.arange(-1, -(-side // NODE_SPACING) + 1) + 0.5) * NODE_SPACING - 0.5 for side in shape
     )
-    lattice = corner + np.dstack(np.meshgrid(across, down)) * step
-    return transform.to_moving(lattice).reshape(lattice.shape).clip(-1e7, 1e7)
+    return np.asarray(corner + np.dstack(np.meshgrid(across, down)) * step)
 
 
 def _between(lattice: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -97,25 +96,61 @@ class Warped(LazyPixels):
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         shape = window_shape((rows, columns))
-        if max(shape) <= PIECE:
-            return self._piece(rows.start, columns.start, shape)
+        if max(shape) <= LARGEST_TILE:
+            return self._tile(rows.start, columns.start, shape)
         whole = np.empty(shape + self.shape[2:], self.dtype)
 
-        def fill(piece: tuple[slice, slice]) -> None:
-            top, left = rows.start + piece[0].start, columns.start + piece[1].start
-            whole[piece] = self._piece(top, left, window_shape(piece))
+        def fill(tile: tuple[slice, slice]) -> None:
+            top, left = rows.start + tile[0].start, columns.start + tile[1].start
+            whole[tile] = self._tile(top, left, window_shape(tile))
 
-        list(in_parallel(fill, tiles(shape, PIECE // 2)))
+        list(in_parallel(fill, tiles(shape, LARGEST_TILE // 2)))
         return whole
 
-    def _piece(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
+    def _tile(self, top: int, left: int, shape: tuple[int, int]) -> np.ndarray:
         transform, box, index, blur = self._state
         corner = (np.array([left, top]) + 0.5) * self._step - 0.5
         reach = corner + np.array([[0, 0], shape[::-1]]) * self._step
         slack = 0.02 * np.ptp(box, axis=0) + 2 * self._step
         if (reach[0] > box[1] + slack).any() or (reach[1] < box[0] - slack).any():
             return np.zeros(shape + self.shape[2:], self.dtype)
-        lattice, level = _nodes(transform, corner, shape, self._step), self._source.level(index)
+        nodes = _nodes(corner, shape, self._step)
+
+        def sample(one: Transform) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+            lattice = one.to_moving(nodes).reshape(nodes.shape).clip(-1e7, 1e7)
+            return *self._sampled(lattice, shape, index, blur), lattice
+
+        pieces, labels = transform.pieces, np.unique(transform.piece_at(nodes)) if transform.pieces else [0]
+        if pieces is None or (len(labels) == 1 and labels[0] >= 0):
+            result, present, _ = sample(transform.parts[labels[0]])
+        else:
+            # Each pixel comes from one piece alone, so that nothing is blended across a seam.
+            preferred, present, result = (
+                pieces.on_reference.at(_between(nodes, shape)),
+                np.zeros(shape, bool),
+                None,
+            )
+            for label in np.union1d(labels, pieces.on_reference.at(nodes)):
+                if label >= 0:
+                    own, known, lattice = sample(pieces.transforms[label])
+                    taken = (pieces.on_moving.at(_between(lattice, shape)) == label) & (
+                        ~present | (preferred == label)
+                    )
+                    taken &= True if known is None else known
+                    result = cv2.copyTo(
+                        own, taken.view(np.uint8), np.zeros_like(own) if result is None else result
+                    )
+                    present |= taken
+        result = as_type(np.asarray(result), self.dtype)
+        if self._alpha:
+            return with_alpha(result, np.ones(shape, bool) if present is None else present)
+        return result
+
+    def _sampled(
+        self, lattice: np.ndarray, shape: tuple[int, int], index: int, blur: float
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The colours between a lattice of places, from a level of the source; and which hold data, if not all."""
+        level = self._source.level(index)
         start, stop = bounds(on_level(lattice, index).reshape(-1, 2), level.shape, 3 + math.ceil(3 * blur))
         block = level[start[1] : stop[1], start[0] : stop[0]]
         places = _between(on_level(lattice, index) - start, shape)
@@ -134,10 +169,7 @@ class Warped(LazyPixels):
         result = cv2.remap(colour, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         if present is not None:
             result = cv2.copyTo(result, present.view(np.uint8), np.zeros_like(result))
-        result = as_type(result, self.dtype)
-        if self._alpha:
-            return with_alpha(result, np.ones(shape, bool) if present is None else present)
-        return result
+        return result, present
 
 
 def warp_image(
@@ -147,8 +179,7 @@ def warp_image(
 
     An alpha channel marks "no data", unless the moving image covers the whole grid.
     """
-    covered = inside(transform.to_moving(outline(shape, 256)), moving.shape).all()
-    alpha = not covered or may_lack_data(moving.pixels)
+    alpha = not transform.covers(shape, moving.shape) or may_lack_data(moving.pixels)
     return replace(
         moving, pixels=Warped(moving.pyramid, transform, shape, alpha=alpha), ppi=ppi, stored_levels=()
     )

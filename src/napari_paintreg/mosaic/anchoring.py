@@ -55,14 +55,20 @@ def anchor(
     if len(transforms) == 1:
         (tile,) = transforms
         model = Model.FLEXIBLE if landmarks is None or len(landmarks) > 3 else Model.SIMILARITY
-        result = align(reference, images[tile], model=model, landmarks=landmarks, progress=progress)
+        result = align(
+            reference, images[tile], model=model, landmarks=landmarks, pieces=False, progress=progress
+        )
         return Anchored(result, {tile: result.transform} if result.transform else {})
     grid, shape = frame(transforms, images)
     transforms = {tile: transform.regridded(grid) for tile, transform in transforms.items()}
     factor = math.ceil(math.sqrt(shape[0] * shape[1] / DRAFT_PIXELS))
     canvas = Canvas(images, dict(transforms), shape, True, part(progress, 0, 0.1))
-    draft = Image(load(reduced(canvas, factor), part(progress, 0.1, 0.5)), "the mosaic")
-    result = align(reference, draft, progress=part(progress, 0.5, 1))
+    draft = Image(
+        load(reduced(canvas, factor), part(progress, 0.1, 0.5)),
+        "the mosaic",
+        aspect=images[min(transforms)].aspect,
+    )
+    result = align(reference, draft, pieces=False, progress=part(progress, 0.5, 1))
     if result.transform is None:
         return Anchored(result, {})
     chained = {}

@@ -21,7 +21,8 @@ from napari_paintreg.mosaic.result import Mosaic, Placement, Seam
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.registration.alignment import SMALLEST_SIDE
 from napari_paintreg.registration.blocks import Matches
-from napari_paintreg.registration.result import GOOD_ERROR, Alignment, HandWork, Verdict, Witnesses
+from napari_paintreg.registration.hand import HandWork
+from napari_paintreg.registration.result import GOOD_ERROR, Alignment, Verdict, Witnesses
 from napari_paintreg.registration.subject import Subject
 from napari_paintreg.threads import one_blas_thread
 

@@ -11,8 +11,9 @@ from napari_paintreg.images.credits import combined
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Computed
 from napari_paintreg.mosaic.canvas import Canvas
+from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.result import Alignment, HandWork, Verdict, Witnesses
+from napari_paintreg.registration.result import Alignment, Verdict, Witnesses
 
 NAME = "mosaic"
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
@@ -11,6 +12,7 @@ from napari_paintreg.geometry.fitting import fit_transform
 from napari_paintreg.geometry.transform import Model, project
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, part, silent
+from napari_paintreg.registration.audit import CONFIRMS, Finding, audit
 from napari_paintreg.registration.blocks import Pair
 from napari_paintreg.registration.cascade import (
     AUTO,
@@ -20,10 +22,13 @@ from napari_paintreg.registration.cascade import (
     by_structure,
     from_rough_pose,
 )
+from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.landmarks import Landmarks
+from napari_paintreg.registration.pieces import in_pieces
 from napari_paintreg.registration.refine import Evidence
-from napari_paintreg.registration.result import Alignment, Candidates, HandWork, Verdict, Witnesses, doubts
+from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses, judged
+from napari_paintreg.registration.review import with_corrections
 from napari_paintreg.registration.stretching import stretched, stretches, unstretched
 from napari_paintreg.registration.subject import Polygons, Subject
 from napari_paintreg.threads import one_blas_thread
@@ -48,6 +53,10 @@ def align(
     refine: bool = True,
     exclude_reference: Polygons = (),
     exclude_moving: Polygons = (),
+    pieces: bool = True,
+    seams: Polygons = (),
+    joins: ArrayLike = (),
+    corrections: Landmarks | None = None,
     progress: Progress = silent,
 ) -> Alignment:
     """Find where `moving` lies on `reference`, whatever its modality, rotation, mirroring and scale.
@@ -57,6 +66,10 @@ def align(
     With `landmarks` the search starts from them instead, and with `refine=False` it ends there too. The `exclude`
     polygons, in (x, y) pixels of their image, are left out of the matching. Images that do not match give
     a refusal, not an exception; landmarks that fix no transform raise `LandmarkError`.
+
+    The flexible model fits plates, boards and the like each on its own, unless `pieces` is false. `seams` are lines
+    along which to part it as well, and `joins` points on seams to do without, both on the reference.
+    `corrections` are landmarks that move only their own piece, or the paint around them.
     """
     reference, moving = as_image(reference, "reference"), as_image(moving, "moving")
     sources = _sources(method)
@@ -73,25 +86,38 @@ def align(
         method.name if isinstance(method, Matcher) else method,
         NO_MATCH,
         reference_ppi=reference.ppi,
-        hand=HandWork(landmarks, exclude_reference, exclude_moving),
+        hand=HandWork(
+            landmarks,
+            exclude_reference,
+            exclude_moving,
+            seams=seams,
+            joins=np.asarray(joins),
+            corrections=corrections,
+        ),
         reference_aspect=reference.aspect,
     )
+    if (len(seams) or corrections) and not (refine and pieces and result.model is Model.FLEXIBLE):
+        raise UsageError("Seams and local corrections need the flexible model, refined and in pieces.")
     moving.grey.overview(256, part(progress, 0, 0.05))  # for the fingerprint, but so that it can be cancelled
     name = moving.path.name if moving.path else moving.name
     result = replace(result, measured_on={"name": name, "fingerprint": moving.fingerprint})
+    found = []
     for ratio in stretches(reference, moving):
         image, back = stretched(moving, ratio)
         forth = np.linalg.inv(back)
         hand = replace(
             result.hand,
             landmarks=landmarks and replace(landmarks, moving=project(forth, landmarks.moving)),
+            corrections=corrections and replace(corrections, moving=project(forth, corrections.moving)),
             exclude_moving=[project(forth, np.asarray(polygon)) for polygon in exclude_moving],
         )
         start = replace(result, moving_shape=image.shape, hand=hand)
-        found = _align(start, reference, image, sources, refine, progress)
-        if found.transform:
+        found.append(
+            unstretched(_align(start, reference, image, sources, refine, pieces, progress), back, result)
+        )
+        if found[-1].verdict is Verdict.GOOD:
             break
-    return unstretched(found, back, result)
+    return min(found, key=lambda one: (list(Verdict).index(one.verdict), one.error_px or 0))
 
 
 def _align(
@@ -100,6 +126,7 @@ def _align(
     moving: Image,
     sources: list[Matcher | None],
     refine: bool,
+    pieces: bool,
     progress: Progress,
 ) -> Alignment:
     """`result` is the refusal that stands if nothing is found. It holds the settings and the hand work."""
@@ -114,17 +141,23 @@ def _align(
                 result, advice=f"{image.name} is too small to match: under {SMALLEST_SIDE} px a side."
             )
     pair = Pair(
-        Subject(reference, result.hand.exclude_reference, part(progress, 0.05, 0.1)),
-        Subject(moving, result.hand.exclude_moving, part(progress, 0.1, 0.1)),
+        Subject(reference, result.hand.exclude_reference, part(progress, 0.05, 0.1), tidy=True),
+        Subject(moving, result.hand.exclude_moving, part(progress, 0.1, 0.1), tidy=True),
     )
     for image, subject in ((reference, pair.reference), (moving, pair.moving)):
         if subject.blank:
             return replace(
                 result, advice=f"{image.name} has nothing to match: it is blank, or wholly masked."
             )
-    if landmarks is not None:
-        return _from_landmarks(result, pair, landmarks, part(progress, 0.1, 1))
-    return _automatically(result, pair, (reference, moving), sources, part(progress, 0.1, 1))
+    searching, finishing = part(progress, 0.1, 0.75), part(progress, 0.75, 1)
+    if landmarks is None:
+        result, evidence = _automatically(result, pair, (reference, moving), sources, searching)
+        return _finished(result, pair, evidence, pieces, finishing) if evidence else result
+    if (evidence := from_rough_pose(pair, result.accepted, searching, trusted=True)) is None:
+        advice = "Refining found no common detail, so this rests on the landmarks alone."
+        return replace(result, advice=f"{advice} {result.advice.replace(', or refine', '')}".strip())
+    result = _finished(replace(result, method="landmarks, refined"), pair, evidence, pieces, finishing)
+    return _against(result, landmarks)
 
 
 def _sources(method: Matcher | str) -> list[Matcher | None]:
@@ -140,17 +173,18 @@ def _automatically(
     images: tuple[Image, Image],
     sources: list[Matcher | None],
     progress: Progress,
-) -> Alignment:
+) -> tuple[Alignment, Evidence | None]:
+    """The first source's evidence, with its name put into the result."""
     for number, matcher in enumerate(sources):
         share = part(progress, 1 - 0.4**number, 1 - 0.4 ** (number + 1) * (number + 1 < len(sources)))
         if matcher is None:
             if evidence := by_structure(pair, share):
-                return _judged(replace(refusal, method=STRUCTURE), pair, evidence)
+                return replace(refusal, method=STRUCTURE), evidence
         elif found := by_descriptors(pair, images, matcher, share):
             evidence, proposal = found
             keypoints = Candidates(proposal.reference, proposal.moving, proposal.patch_px)
-            return _judged(replace(refusal, method=matcher.name, keypoints=keypoints), pair, evidence)
-    return refusal
+            return replace(refusal, method=matcher.name, keypoints=keypoints), evidence
+    return refusal, None
 
 
 def _side(alignment: Alignment) -> float:
@@ -177,35 +211,44 @@ def _by_hand(result: Alignment, landmarks: Landmarks) -> Alignment:
     return replace(result, coverage=_coverage(result, result.overlaps(result.error_map.centres)))
 
 
-def _from_landmarks(by_hand: Alignment, pair: Pair, landmarks: Landmarks, progress: Progress) -> Alignment:
-    side = _side(by_hand)
-    evidence = from_rough_pose(pair, by_hand.accepted, progress, trusted=True)
-    if evidence is None:
-        advice = "Refining found no common detail, so this rests on the landmarks alone."
-        return replace(by_hand, advice=f"{advice} {by_hand.advice.replace(', or refine', '')}".strip())
-    result = _judged(replace(by_hand, method="landmarks, refined"), pair, evidence)
-    misses = np.linalg.norm(
-        evidence.fit.transform.to_reference(landmarks.moving) - landmarks.reference, axis=1
-    )
-    if misses.max() > HAND_ERROR * side:
+def _against(result: Alignment, landmarks: Landmarks) -> Alignment:
+    """No longer good if the matches contradict a landmark."""
+    misses = np.linalg.norm(result.accepted.to_reference(landmarks.moving) - landmarks.reference, axis=1)
+    if misses.max() > HAND_ERROR * _side(result):
         number = landmarks.numbers[misses.argmax()]
         advice = f"Landmark {number} lies {misses.max():.0f} px from where the matches put it."
         return replace(result, verdict=Verdict.CHECK, advice=f"{result.advice} {advice}".strip())
     return result
 
 
-def _judged(result: Alignment, pair: Pair, evidence: Evidence) -> Alignment:
-    """Matching always bends, so that a stiffer model is measured against all the matches, not those it suits."""
+def _finished(
+    result: Alignment, pair: Pair, evidence: Evidence, pieces: bool, progress: Progress
+) -> Alignment:
+    """Matching always bends and parts, so that a stiffer model is measured against all the matches."""
+    level, evidence = evidence.telling.level, in_pieces(pair, evidence, result.hand, part(progress, 0, 0.8))
     matches, fit = evidence.matches, evidence.fit
-    if result.model is not Model.FLEXIBLE:
-        fit = fit_transform(matches.reference, matches.moving, result.model, weights=evidence.weights)
+    if result.model is not Model.FLEXIBLE or (fit.transform.pieces and not pieces):
+        box = pair.box(fit.transform)
+        fit = fit_transform(
+            matches.reference,
+            matches.moving,
+            result.model,
+            weights=evidence.weights,
+            box=box,
+            shapes=pair.shapes,
+        )
     assert fit.held_out is not None
     witnesses = Witnesses(matches.reference, matches.moving, fit.held_out, evidence.reach, evidence.weights)
     rejected = Candidates(evidence.rejected.reference, evidence.rejected.moving, float(evidence.reach.min()))
-    result = replace(result, transform=fit.transform, witnesses=witnesses, rejected=rejected)
-    usable = pair.usable(fit.transform, result.error_map.centres.reshape(-1, 2))
-    advice = doubts(result := replace(result, coverage=_coverage(result, usable)))
-    return replace(result, verdict=Verdict.CHECK if advice else Verdict.GOOD, advice=advice)
+    result = with_corrections(
+        replace(result, transform=fit.transform, witnesses=witnesses, rejected=rejected)
+    )
+    sound = (result.witnesses.errors < CONFIRMS * pair.coarser_pixel(fit.transform)) & (
+        evidence.reach <= 1.1 * level.spacing
+    )
+    found = audit(pair, result.accepted, level, matches.reference[sound], part(progress, 0.8, 1))
+    overlap = int(np.count_nonzero(found.findings))
+    return judged(replace(result, audit=found, coverage=found.count(Finding.CONFIRMED) / max(overlap, 1)))
 
 
 def _coverage(result: Alignment, in_overlap: np.ndarray) -> float:

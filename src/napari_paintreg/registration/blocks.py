@@ -1,12 +1,15 @@
 """Measure, block by block and to a fraction of a pixel, where a transform is still off."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import cache
 
 import cv2
 import numpy as np
 
-from napari_paintreg.geometry.transform import Transform
+from napari_paintreg.geometry.fitting import Shapes
+from napari_paintreg.geometry.patches import Lattice
+from napari_paintreg.geometry.transform import Transform, outline
 from napari_paintreg.progress import Progress, in_parallel, silent
 from napari_paintreg.registration.structure import as_pairs, structure
 from napari_paintreg.registration.subject import Subject
@@ -28,11 +31,11 @@ class Matches:
     def __len__(self) -> int:
         return len(self.clarity)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Matches":
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Matches":
         return Matches(self.reference[chosen], self.moving[chosen], self.clarity[chosen])
 
-    def joined(self, other: "Matches") -> "Matches":
-        return Matches(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
+    def joined(self, *others: "Matches") -> "Matches":
+        return Matches(*map(np.concatenate, zip(*map(astuple, (self, *others)), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,40 @@ class Pair:
     moving: Subject
 
     def box(self, transform: Transform) -> np.ndarray:
-        return transform.overlap(self.reference.shape, self.moving.shape)
+        """The top left and bottom right (2, 2) of the box on the reference that both pictures reach."""
+        start, size = self.moving.extent[0], np.ptp(self.moving.extent, axis=0) + 1
+        footprint = transform.to_reference(start + outline((size[1], size[0]), 16))
+        return np.clip([footprint.min(axis=0), footprint.max(axis=0)], *self.reference.extent)
+
+    @property
+    def shapes(self) -> Shapes:
+        return self.reference.shape, self.moving.shape
+
+    def coarser_pixel(self, transform: Transform) -> float:
+        """The size of the coarser image's pixels, in reference px."""
+        return max(1, 1 / transform.scale(self.box(transform).mean(axis=0)))
+
+    def parts(self, transform: Transform) -> list[tuple["Pair", Transform]]:
+        """For each piece, this pair with only that piece of the moving image, and its transform."""
+        if transform.pieces is None:
+            return [(self, transform)]
+        partition = transform.pieces.on_moving
+        cells = [
+            [cell for cell, own in zip(partition.cells, partition.labels == label, strict=True) if own]
+            for label in range(len(transform.parts))
+        ]
+        return [
+            (Pair(self.reference, self.moving.within(own)), one)
+            for own, one in zip(cells, transform.parts, strict=True)
+        ]
+
+    def blocks(
+        self, transform: Transform, centres: np.ndarray, size: int, step: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Blocks (N, size, size) of both images around points of the reference, and where both are usable."""
+        here, seen = self.reference.blocks(Lattice.of(Transform(np.eye(3)), centres, size, step))
+        there, shown = self.moving.blocks(Lattice.of(transform, centres, size, step))
+        return here, there, seen & shown
 
     def side(self, transform: Transform) -> float:
         """Of the overlap, in reference px."""
@@ -74,18 +110,30 @@ class Pair:
         """Correlate blocks of `size` pixels, each `step` reference px, sampled through `transform`."""
         if not len(centres):
             return Matches(centres, centres, np.zeros(0))
-        sides = (self.reference, Transform(np.eye(3))), (self.moving, transform)
+        peaks = self.correlate(transform, centres, size, step, blur, progress, peaks_of)
+        return Matches(centres, transform.to_moving(centres + peaks[:, :2] * step), peaks[:, 2])
+
+    def correlate(
+        self,
+        transform: Transform,
+        centres: np.ndarray,
+        size: int,
+        step: float,
+        blur: float = SOFT,
+        progress: Progress = silent,
+        digest: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> np.ndarray:
+        """Each block's correlation over the shifts within reach, with none in the middle; or a `digest` of those."""
 
         def measure(batch: slice) -> np.ndarray:
-            blocks = [subject.blocks(through, centres[batch], size, step) for subject, through in sides]
-            window = _window(size, blocks[0][1] & blocks[1][1])
-            reference = _spectra(blocks[0][0], window, self.reference.grey_range)
-            return _peaks(_correlate(reference, _spectra(blocks[1][0], window, self.moving.grey_range), blur))
+            here, there, usable = self.blocks(transform, centres[batch], size, step)
+            window = _window(size, usable)
+            reference = _spectra(here, window, self.reference.grey_range)
+            return digest(_correlate(reference, _spectra(there, window, self.moving.grey_range), blur))
 
         count = max(1, BATCH_PIXELS // size**2)
         batches = [slice(start, start + count) for start in range(0, len(centres), count)]
-        peaks = np.concatenate(list(in_parallel(measure, batches, progress, "Matching")))
-        return Matches(centres, transform.to_moving(centres + peaks[:, :2] * step), peaks[:, 2])
+        return np.concatenate(list(in_parallel(measure, batches, progress, "Matching")))
 
 
 @cache
@@ -133,7 +181,7 @@ def _correlate(reference: np.ndarray, moving: np.ndarray, blur: float) -> np.nda
     return np.ascontiguousarray(moving[:, near, near].real)
 
 
-def _peaks(surfaces: np.ndarray) -> np.ndarray:
+def peaks_of(surfaces: np.ndarray) -> np.ndarray:
     """(N, 3): the shift x, y of each surface's peak, and its clarity."""
     count, side, _ = surfaces.shape
     row, column = np.divmod(surfaces.reshape(count, -1).argmax(axis=1), side)

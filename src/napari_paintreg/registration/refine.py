@@ -1,7 +1,9 @@
 """From a rough pose to sub-pixel matches, coarse to fine. The cost follows the blocks, not the pixels."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +23,32 @@ NEIGHBOURS = 8
 SURVIVAL = 0.2  # a level must keep this share of the best level's rate of matches, or they have died out
 SETTLED = 2.0  # px of a level: blocks sampled through a transform that was further off are measured again
 MOST_PASSES = 3
+SMALLEST_OVERLAP = 200  # px a side of a level, to hold enough blocks
+TELLING = 0.6  # of the best level's rate of matches
+
+
+@dataclass(frozen=True)
+class Level:
+    """Blocks of `size` pixels, each `step` reference px, laid `spacing` reference px apart."""
+
+    step: float
+    size: int
+    spacing: float
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What one level saw: the `centres` of its blocks, the `clear` matches among them, and which were `kept`."""
+
+    level: Level
+    centres: np.ndarray
+    clear: Matches
+    kept: np.ndarray
+
+    @property
+    def rate(self) -> float:
+        """The share of blocks that matched."""
+        return float(self.kept.sum() / len(self.centres))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,67 +59,93 @@ class Evidence:
     weights: np.ndarray
     reach: np.ndarray  # per match: the distance to the next block of its level
     fit: Fit
-    rate: float  # share of blocks that matched, on the finest level that did
-    rejected: Matches  # clear on that level, but at odds with their neighbours
+    rejected: Matches  # clear on the finest level, but at odds with their neighbours
+    surveys: tuple[Survey, ...] = ()  # from coarse to fine
+
+    @property
+    def telling(self) -> Survey:
+        """The finest level on which nearly as many blocks match as on any."""
+        best = max(survey.rate for survey in self.surveys)
+        return [survey for survey in self.surveys if survey.rate >= TELLING * best][-1]
 
 
 def refine(
     pair: Pair, transform: Transform, step: float, progress: Progress, least_rate: float = 0
 ) -> Evidence | None:
     """Start with pixels of about `step` reference px. None if under `least_rate` of those blocks match."""
-    finest = max(1, 1 / transform.scale(pair.box(transform).mean(axis=0)))
-    levels = [finest * 2**level for level in range(max(0, math.floor(math.log2(step / finest))), -1, -1)]
-    best, best_rate = None, 0.0
-    for number, step in enumerate(levels):
+    return follow(pair, transform, levels_from(pair, transform, step), progress, least_rate=least_rate)
+
+
+def levels_from(pair: Pair, transform: Transform, step: float) -> list[Level]:
+    """From pixels of about `step` down to those of the coarser image; a small overlap is enlarged beyond them."""
+    side = pair.side(transform)
+    finest = min(pair.coarser_pixel(transform), side / SMALLEST_OVERLAP)
+    if not finest > 0:
+        return []
+    levels = []
+    for power in range(max(0, math.floor(math.log2(step / finest))), -1, -1):
+        step, most = finest * 2**power, MOST_BLOCKS if power < 2 else MOST_COARSE_BLOCKS
+        fitting = (block for block in BLOCKS if (side / step / (SPACING * block)) ** 2 >= ENOUGH_BLOCKS)
+        size = max(fitting, default=BLOCKS[0])
+        levels.append(Level(step, size, max(SPACING * size * step, side / math.sqrt(most))))
+    return levels
+
+
+def follow(
+    pair: Pair,
+    transform: Transform,
+    levels: Sequence[Level],
+    progress: Progress,
+    *,
+    least_rate: float = 0,
+    near: np.ndarray | None = None,
+) -> Evidence | None:
+    """Match level by level, until the matches die out. A piece's fit keeps `near` a matrix: see `fit_transform`."""
+    best: Evidence | None = None
+    for number, level in enumerate(levels):
         share = part(progress, number / len(levels), (number + 1) / len(levels))
-        found = _level(
-            pair, transform, step, MOST_BLOCKS if step < 3 * finest else MOST_COARSE_BLOCKS, best, share
-        )
-        if found is None or found.rate < (SURVIVAL * best_rate if best else least_rate):
+        found = _level(pair, transform, level, best, near, share)
+        least = SURVIVAL * max(survey.rate for survey in best.surveys) if best else least_rate
+        if found is None or found.surveys[-1].rate < least:
             break
-        best, best_rate, transform = found, max(found.rate, best_rate), found.fit.transform
+        best, transform = found, found.fit.transform
     return best
 
 
 def _level(
-    pair: Pair, transform: Transform, step: float, most: int, coarser: Evidence | None, progress: Progress
+    pair: Pair,
+    transform: Transform,
+    level: Level,
+    coarser: Evidence | None,
+    near: np.ndarray | None,
+    progress: Progress,
 ) -> Evidence | None:
-    box = pair.box(transform)
-    side = pair.side(transform) / step
-    size = max(
-        block for block in BLOCKS if block == BLOCKS[0] or (side / (SPACING * block)) ** 2 >= ENOUGH_BLOCKS
-    )
-    spacing = max(SPACING * size, side / math.sqrt(most)) * step
-    found = None
+    step, found = level.step, None
     for _ in range(MOST_PASSES):
-        centres = pair.grid(transform, size * step, spacing)
-        clear = pair.match(transform, centres, size, step, SHARP if coarser else SOFT, progress)
+        fitted = partial(fit_transform, box=pair.box(transform), shapes=pair.shapes, near=near)
+        centres = pair.grid(transform, level.size * step, level.spacing)
+        clear = pair.match(transform, centres, level.size, step, SHARP if coarser else SOFT, progress)
         clear = clear[clear.clarity > FAINTEST]
         kept = _agreeing(clear, transform, step)
         if kept.sum() < FEWEST_MATCHES:
             break
         stiffness = coarser.fit.stiffness if coarser else None
-        fit = fit_transform(
-            clear.reference[kept],
-            clear.moving[kept],
-            weights=_weights(clear[kept]),
-            box=box,
-            stiffness=stiffness,
+        fit = fitted(
+            clear.reference[kept], clear.moving[kept], weights=weights_of(clear[kept]), stiffness=stiffness
         )
         assert fit.held_out is not None
         typical = float(np.median(fit.held_out))
         kept[kept] = fit.held_out < max(4 * typical, step)
         matches = clear[kept]
-        weights, reach = _weights(matches), np.full(len(matches), spacing)
+        weights, reach = weights_of(matches), np.full(len(matches), level.spacing)
         if coarser:
             # Where nothing is sharp enough for this level, the coarser matches stay.
-            alone = _distances(coarser.matches.reference, matches.reference).min(axis=1) > 1.3 * spacing
+            alone = distances(coarser.matches.reference, matches.reference).min(axis=1) > 1.3 * level.spacing
             matches = matches.joined(coarser.matches[alone])
             weights, reach = np.r_[weights, coarser.weights[alone] / 4], np.r_[reach, coarser.reach[alone]]
-        fit = fit_transform(
-            matches.reference, matches.moving, weights=weights, box=box, stiffness=fit.stiffness
-        )
-        found = Evidence(matches, weights, reach, fit, kept.sum() / len(centres), clear[~kept])
+        fit = fitted(matches.reference, matches.moving, weights=weights, stiffness=fit.stiffness)
+        surveys = (*(coarser.surveys if coarser else ()), Survey(level, centres, clear, kept))
+        found = Evidence(matches, weights, reach, fit, clear[~kept], surveys)
         moved = np.linalg.norm(fit.transform.to_reference(transform.to_moving(centres)) - centres, axis=1)
         transform = fit.transform
         if np.percentile(moved, 90) < SETTLED * step:
@@ -99,12 +153,13 @@ def _level(
     return found
 
 
-def _weights(matches: Matches) -> np.ndarray:
+def weights_of(matches: Matches) -> np.ndarray:
     """A clearer peak lies more exactly, up to where the paint's own differences take over."""
     return np.asarray(np.minimum(matches.clarity - 1, 3))
 
 
-def _distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+def distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Between (N, 2) and (M, 2) points, as (N, M)."""
     these, those = ((points @ [1, 1j]).astype(np.complex64) for points in (these, those))
     return np.asarray(np.abs(these[:, None] - those))
 
@@ -114,9 +169,9 @@ def _agreeing(matches: Matches, transform: Transform, step: float) -> np.ndarray
     if len(matches) < FEWEST_MATCHES:
         return np.zeros(len(matches), bool)
     shifts = (transform.to_reference(matches.moving) - matches.reference) / step
-    distances = _distances(matches.reference, matches.reference)
-    np.fill_diagonal(distances, np.inf)
-    around = shifts[np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]]
+    apart = distances(matches.reference, matches.reference)
+    np.fill_diagonal(apart, np.inf)
+    around = shifts[np.argpartition(apart, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]]
     median = np.median(around, axis=1)
     spread = np.median(np.linalg.norm(around - median[:, None], axis=2), axis=1)
     return np.asarray(np.linalg.norm(shifts - median, axis=1) < np.minimum(1 + 2 * spread, 3))

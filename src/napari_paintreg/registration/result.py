@@ -5,24 +5,23 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
+from napari_paintreg.geometry.partition import corners
 from napari_paintreg.geometry.transform import Model, Transform, inside
 from napari_paintreg.geometry.warp import warp_image
 from napari_paintreg.images.channels import without_alpha
 from napari_paintreg.images.image import Image, as_image, holds_bands
-from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.subject import Polygons
+from napari_paintreg.registration.audit import Audit, Doubt, Finding
+from napari_paintreg.registration.error_map import ErrorMap
+from napari_paintreg.registration.hand import HandWork
 
 GOOD_ERROR = 2.0  # px of the coarser image: beyond this, cracks look doubled
-GOOD_COVERAGE = 0.5
-GOOD_MATCHES = 60  # fewer could all sit on a chart or a frame
-MAP_SIDE = 160  # cells of the error map along the overlap: several to each match
-ERROR_COLOURS, UNMEASURED_COLOUR = ("#2c7bb6", "#ffffbf", "#d7191c"), "#b040c0"  # safe for colour blindness
-VOUCHES = 1.5  # a match speaks for the paint up to this many block spacings away
+GOOD_MATCHES = 20  # fewer could be chance, or all sit on one ornament
+GOOD_COVERAGE = 1 / 3  # of the area in which either image has detail must be confirmed
+DOUBTFUL = 0.02  # of the area in which both have detail may lie in doubtful regions
 
 
 class Verdict(StrEnum):
@@ -58,47 +57,16 @@ class Candidates:
 
 
 @dataclass(frozen=True, eq=False)
-class HandWork:
-    """What the user placed and drew for an alignment; it is saved with it."""
+class Jump:
+    """The (N, 2, 2) `segments` of a seam on the reference, a point on it, and its mean jump in reference px."""
 
-    landmarks: Landmarks | None = None
-    exclude_reference: Polygons = ()
-    exclude_moving: Polygons = ()
-    rejected: np.ndarray = field(
-        default_factory=lambda: np.zeros((0, 2))
-    )  # matches, by their place on the reference
-
-    def __bool__(self) -> bool:
-        return bool(
-            self.landmarks or len(self.exclude_reference) or len(self.exclude_moving) or len(self.rejected)
-        )
+    segments: np.ndarray
+    middle: np.ndarray
+    px: float
 
 
-@dataclass(frozen=True, eq=False)
-class ErrorMap:
-    """Local held-out error in reference px, NaN where nothing was measured, on square cells of side `cell`."""
-
-    errors: np.ndarray
-    centres: np.ndarray  # (rows, columns, 2) on the reference
-    cell: float
-
-    @classmethod
-    def of(cls, witnesses: Witnesses, box: np.ndarray) -> "ErrorMap":
-        cell = max(float(np.ptp(box, axis=0).max()) / MAP_SIDE, 1.0)
-        centres = np.dstack(
-            np.meshgrid(*(np.arange(low, high + 1, cell) + (cell - 1) / 2 for low, high in box.T))
-        )
-        total, weight = np.zeros((2, *centres.shape[:2]), np.float32)
-        for point, error, reach in zip(witnesses.reference, witnesses.errors, witnesses.reach, strict=True):
-            radius = max(1, round(VOUCHES * reach / cell))
-            x, y = np.rint((point - centres[0, 0]) / cell).astype(int)
-            near = np.s_[
-                max(0, y - radius) : max(0, y + radius + 1), max(0, x - radius) : max(0, x + radius + 1)
-            ]
-            tent = (1 - np.linalg.norm(centres[near] - point, axis=2) / (radius * cell)).clip(0)
-            total[near] += tent * error
-            weight[near] += tent
-        return cls(np.where(weight > 0, cv2.divide(total, weight), np.nan), centres, cell)
+def length_in_words(px: float, mm_per_px: float | None) -> str:
+    return f"{px * mm_per_px:.{1 if px * mm_per_px >= 1 else 2}f} mm" if mm_per_px else f"{px:.1f} px"
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +94,48 @@ class Alignment:
     )  # the descriptor matches, if those gave the pose
     measured_on: Mapping[str, str] | None = None  # the moving image's name, and a hash of it
     reference_aspect: float = 1.0
+    audit: Audit | None = None
 
     @property
     def error_px(self) -> float | None:
         return float(self.witnesses.errors.mean()) if len(self.witnesses) else None
+
+    @property
+    def error_95_px(self) -> float | None:
+        """The miss that 95 in 100 of the held-out matches stay within."""
+        return float(np.percentile(self.witnesses.errors, 95)) if len(self.witnesses) else None
+
+    @property
+    def in_pieces(self) -> bool:
+        return self.transform is not None and self.transform.pieces is not None
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """The regions in which both images have detail that does not agree, the largest first."""
+        return self.audit.doubts if self.audit else []
+
+    @cached_property
+    def seams(self) -> list[Jump]:
+        """Where each two pieces meet, the largest jump first."""
+        if self.transform is None or (pieces := self.transform.pieces) is None:
+            return []
+        box = self.transform.overlap(self.reference_shape, self.moving_shape)
+        segments, pairs = pieces.on_reference.seams(corners(box))
+        found = []
+        for pair in np.unique(pairs := np.sort(pairs, axis=1), axis=0):
+            own = segments[(pairs == pair).all(axis=1)]
+            points, (one, other) = own.reshape(-1, 2), (pieces.transforms[label] for label in pair)
+            jumps = np.linalg.norm(other.to_reference(one.to_moving(points)) - points, axis=1)
+            lengths = np.linalg.norm(own[:, 1] - own[:, 0], axis=1) + 1e-9
+            jump = np.average(jumps.reshape(-1, 2).mean(axis=1), weights=lengths)
+            found.append(Jump(own, own[lengths.argmax()].mean(axis=0), float(jump)))
+        return sorted(found, key=lambda seam: -seam.px)
+
+    def place(self, point: np.ndarray) -> str:
+        """Where a point lies on the reference, in words."""
+        column, row = np.clip(3 * point / self.reference_shape[::-1], 0, 2).astype(int)
+        words = ("upper", "", "lower")[row], ("left", "", "right")[column]
+        return " ".join(words) if all(words) else words[1] or ("top", "middle", "bottom")[row]
 
     @property
     def accepted(self) -> Transform:
@@ -140,12 +146,15 @@ class Alignment:
 
     @cached_property
     def error_map(self) -> ErrorMap:
-        return ErrorMap.of(self.witnesses, self.accepted.overlap(self.reference_shape, self.moving_shape))
+        matches, box = self.witnesses, self.accepted.overlap(self.reference_shape, self.moving_shape)
+        found = ErrorMap.of(matches.reference, matches.errors, matches.reach, self.accepted, box)
+        return found.audited(self.audit, self.error_scale) if self.audit else found
 
     @property
     def error_scale(self) -> float:
         """The error that is drawn red, in reference px: where cracks begin to look doubled."""
-        return GOOD_ERROR * max(1, 1 / self.accepted.scale(self.error_map.centres.mean(axis=(0, 1))))
+        middle = self.accepted.overlap(self.reference_shape, self.moving_shape).mean(axis=0)
+        return GOOD_ERROR * max(1, 1 / self.accepted.scale(middle))
 
     def overlaps(self, points: np.ndarray) -> np.ndarray:
         """Which of the reference's points, flattened to (N, 2), the moving image shows."""
@@ -184,6 +193,7 @@ class Alignment:
             rejected=Candidates(),
             keypoints=Candidates(),
             hand=HandWork(),
+            audit=None,
         )
 
     def describe(self, mm_per_px: float | None = None) -> str:
@@ -196,29 +206,42 @@ class Alignment:
             area = "unmasked overlap" if masked else "overlap"
             kind = "landmarks" if self.method == "landmarks" else "matches"
             figures = (
-                f"Off by {self.error_px:.2f} px{millimetres} on average, at {len(self.witnesses)} {kind} "
-                f"each held out of the fit; they cover {self.coverage:.0%} of the {area}."
+                f"Off by {self.error_px:.2f} px{millimetres} on average, and by under {self.error_95_px:.2f} px "
+                f"at 95% of {len(self.witnesses)} {kind}, each held out of the fit; "
+                f"they cover {self.coverage:.0%} of the {area}."
             )
+        pieces = ""
+        if self.seams:
+            jump = length_in_words(self.seams[0].px, mm_per_px)
+            pieces = f"It lies in {len(self.accepted.parts)} pieces; the largest jump is {jump}."
         kind, *on_cracks = self.method.partition(" on cracks")
         source = (
             f"Found by {Kind(kind).label}{on_cracks[0]}." if self.transform and kind in list(Kind) else ""
         )
-        return " ".join(filter(None, [opening[self.verdict], source, figures, self.advice]))
+        return " ".join(filter(None, [opening[self.verdict], source, figures, pieces, self.advice]))
 
 
-def doubts(alignment: Alignment) -> str:
-    """What keeps an alignment that rests on matches from being good, or nothing."""
-    found, matches, model = [], alignment.witnesses, alignment.model
-    coarser = min(1, alignment.accepted.scale(matches.reference.mean(axis=0)))
-    if matches.errors.mean() * coarser > GOOD_ERROR:
+def judged(alignment: Alignment) -> Alignment:
+    """An alignment that rests on matches, with its verdict, and as advice whatever keeps it from being good."""
+    found, matches, audit = [], alignment.witnesses, alignment.audit
+    if matches.errors.mean() > alignment.error_scale:
         found.append(
             "Fine detail may look doubled."
-            if model is Model.FLEXIBLE
-            else f"The {model} model does not fit closely: try the flexible one."
+            if alignment.model is Model.FLEXIBLE
+            else f"The {alignment.model} model does not fit closely: try the flexible one."
         )
-    if alignment.coverage < GOOD_COVERAGE or len(matches) < GOOD_MATCHES:
+    if (share := sum(doubt.share for doubt in alignment.doubts)) > DOUBTFUL:
+        named = [doubt for doubt in alignment.doubts[:3] if doubt.share > share / 10] or alignment.doubts[:1]
+        places = " and ".join(dict.fromkeys(f"the {alignment.place(doubt.middle)}" for doubt in named))
+        what = "disagrees" if named[0].disagrees else "has no match"
+        found.append(f"Detail {what} on {share:.0%} of the detailed area: look at {places}.")
+    coverage = alignment.coverage
+    if audit:
+        detailed = audit.count(Finding.ONE_SIDED, Finding.CONFIRMED, Finding.UNMATCHED, Finding.DISAGREES)
+        coverage = audit.count(Finding.CONFIRMED) / max(detailed, 1)
+    if coverage < GOOD_COVERAGE or len(matches) < GOOD_MATCHES:
         found.append(
             "The images share little detail. Make sure that the matches lie on the painting, "
             "and not only on a chart, a ruler or the frame."
         )
-    return " ".join(found)
+    return replace(alignment, verdict=Verdict.CHECK if found else Verdict.GOOD, advice=" ".join(found))

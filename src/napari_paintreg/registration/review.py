@@ -5,10 +5,12 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from napari_paintreg.errors import UsageError
-from napari_paintreg.geometry.fitting import fit_transform
+from napari_paintreg.geometry.fitting import FEWEST_PAIRS, fit_transform
+from napari_paintreg.geometry.transform import Transform
+from napari_paintreg.registration.hand import corrected
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.refine import FEWEST_MATCHES
-from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses, doubts
+from napari_paintreg.registration.result import Alignment, Candidates, Witnesses, judged
 from napari_paintreg.threads import one_blas_thread
 
 PATCH_SHARE = 0.12  # of a descriptor's patch: a match that is further off than this is wrong
@@ -106,15 +108,46 @@ def keep_match(alignment: Alignment, reference: np.ndarray, moving: np.ndarray) 
     return _refitted(replace(alignment, hand=hand, rejected=out), witnesses)
 
 
+def with_corrections(alignment: Alignment) -> Alignment:
+    """A fresh fit, brought to the user's local landmarks. Matches that it thereby leaves count as misses."""
+    before, matches = alignment.accepted, alignment.witnesses
+    shapes = alignment.reference_shape, alignment.moving_shape
+    if (after := corrected(before, alignment.hand.corrections, matches.reference, shapes)) is before:
+        return alignment
+    moved = np.linalg.norm(after.to_reference(matches.moving) - before.to_reference(matches.moving), axis=1)
+    return replace(
+        alignment, transform=after, witnesses=replace(matches, errors=np.hypot(matches.errors, moved))
+    )
+
+
 @one_blas_thread()
 def _refitted(alignment: Alignment, witnesses: Witnesses) -> Alignment:
-    box = alignment.accepted.overlap(alignment.reference_shape, alignment.moving_shape)
-    fit = fit_transform(
-        witnesses.reference, witnesses.moving, alignment.model, weights=witnesses.weights, box=box
+    """Each piece is fitted to its own matches; one that has too few left stays as it is."""
+    transform, shapes = alignment.accepted, (alignment.reference_shape, alignment.moving_shape)
+    pieces, parts, errors = transform.pieces, list(transform.parts), witnesses.errors.copy()
+    labels = pieces.on_moving.at(witnesses.moving) if pieces else np.zeros(len(witnesses), int)
+    for label, one in enumerate(parts):
+        if (own := labels == label).sum() > FEWEST_PAIRS[alignment.model]:
+            here, there, reach = witnesses.reference[own], witnesses.moving[own], witnesses.reach.max()
+            box = (
+                np.array([here.min(axis=0) - reach, here.max(axis=0) + reach])
+                if pieces
+                else one.overlap(*shapes)
+            )
+            near = one.matrix if pieces else None
+            fit = fit_transform(
+                here,
+                there,
+                alignment.model,
+                weights=witnesses.weights[own],
+                box=box,
+                shapes=shapes,
+                near=near,
+            )
+            parts[label], errors[own] = fit.transform, fit.held_out
+    transform = Transform.of(replace(pieces, transforms=tuple(parts))) if pieces else parts[0]
+    result = with_corrections(
+        replace(alignment, transform=transform, witnesses=replace(witnesses, errors=errors))
     )
-    assert fit.held_out is not None
-    result = replace(alignment, transform=fit.transform, witnesses=replace(witnesses, errors=fit.held_out))
     before, after = (np.isfinite(one.error_map.errors).mean() for one in (alignment, result))
-    result = replace(result, coverage=min(float(alignment.coverage * after / before), 1.0))
-    advice = doubts(result)
-    return replace(result, verdict=Verdict.CHECK if advice else Verdict.GOOD, advice=advice)
+    return judged(replace(result, coverage=min(float(alignment.coverage * after / max(before, 1e-9)), 1.0)))

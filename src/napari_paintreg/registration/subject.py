@@ -1,5 +1,6 @@
 """An image as the matching sees it: grey, at any scale, with the parts that it must leave out."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -7,8 +8,9 @@ import cv2
 import numpy as np
 
 from napari_paintreg.geometry.patches import Lattice
-from napari_paintreg.geometry.transform import Transform
+from napari_paintreg.geometry.transform import outline, project, scaling
 from napari_paintreg.geometry.warp import on_level
+from napari_paintreg.images.blemishes import picture_outline, without_hot_pixels
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import converted, load
@@ -16,26 +18,59 @@ from napari_paintreg.images.pyramid import Pyramid, thumbnail
 from napari_paintreg.progress import Progress, silent
 
 MASK_SIDE = 2048  # px: the resolution at which masks and missing data are kept
+OUTLINE_SIDE = 1024  # px: that at which padding is sought
 Polygons = Sequence[np.ndarray]
 """Outlines, each (N, 2) in the (x, y) pixels of its image."""
 
 
 class Subject:
-    def __init__(self, image: Image, exclude: Polygons = (), progress: Progress = silent) -> None:
+    """`extent` is the top left and bottom right of the picture. With `tidy`, padding and hot pixels are left out."""
+
+    def __init__(
+        self, image: Image, exclude: Polygons = (), progress: Progress = silent, *, tidy: bool = False
+    ) -> None:
         self.shape, self.ppi, self._grey = image.shape, image.ppi, image.grey
-        self.side = math.sqrt(self.shape[0] * self.shape[1])
         overview = self._grey.overview(256, progress)
+        if tidy and (clean := without_hot_pixels(self._grey.level(0))) is not self._grey.level(0):
+            self._grey = Pyramid(clean, image.held_bytes)
+            overview = self._grey.overview(256, progress)
         low, high = display_range(overview)
         self.grey_range = high - low
+        self.extent = outline(self.shape)[::2]
         self._mask_level = self._grey.index_within(MASK_SIDE)
         mask = np.full(self._grey.level(self._mask_level).shape, 255, np.uint8)
+        if tidy and (picture := picture_outline(self._grey.overview(OUTLINE_SIDE))) is not None:
+            picture = project(scaling(2 ** self._grey.index_within(OUTLINE_SIDE)), picture)
+            mask, self.extent = self._filled([picture]), np.array([picture.min(axis=0), picture.max(axis=0)])
         if may_lack_data(image.pixels):
             present = Pyramid(converted(image.pixels, lambda block: holds_data(block) * np.uint8(255)))
             mask[load(present.level(self._mask_level, progress)) < 255] = 0
-        for polygon in exclude:
-            cv2.fillPoly(mask, [np.rint(on_level(np.asarray(polygon), self._mask_level)).astype(np.int32)], 0)
+        if len(exclude):
+            mask &= ~self._filled(exclude)
         self._mask = cv2.erode(mask, None)
         self.blank = bool(overview.min() == overview.max() or not self._mask.any())
+
+    @property
+    def side(self) -> float:
+        """Of a square with the picture's area."""
+        return math.sqrt((np.ptp(self.extent, axis=0) + 1).prod())
+
+    def _filled(self, polygons: Polygons) -> np.ndarray:
+        mask = np.zeros(self._grey.level(self._mask_level).shape, np.uint8)
+        for polygon in polygons:
+            cv2.fillPoly(
+                mask, [np.rint(on_level(np.asarray(polygon), self._mask_level)).astype(np.int32)], 255
+            )
+        return mask
+
+    def within(self, polygons: Polygons) -> "Subject":
+        """The same image, of which only what lies within the polygons can be used."""
+        part = copy.copy(self)
+        part._mask = self._mask & self._filled(polygons)
+        left, top, width, height = cv2.boundingRect(part._mask)
+        box = np.array([[left, top], [left + width - 1, top + height - 1]], float)
+        part.extent, part.blank = project(scaling(2**self._mask_level), box), not width
+        return part
 
     def usable(self, points: np.ndarray) -> np.ndarray:
         """Which (..., 2) points lie on the image, hold data and are not masked."""
@@ -51,16 +86,13 @@ class Subject:
             return grey, np.ones_like(grey)
         return grey, cv2.resize(self._mask, grey.shape[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
 
-    def blocks(
-        self, transform: Transform, centres: np.ndarray, size: int, step: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Square blocks (N, size, size) around points of the reference, and where each is usable."""
-        lattice = Lattice.of(transform, centres, size, step)
+    def blocks(self, lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:
+        """The square blocks (N, size, size) that a lattice lays on this image, and where each is usable."""
         blocks = lattice.sample(self._grey)
         usable = np.ones(blocks.shape, bool)
         for number in np.flatnonzero(~self.usable(lattice.places).all(axis=1)):
             matrix = (lattice.fitting @ on_level(lattice.places[number], self._mask_level)).T
             usable[number] = cv2.warpAffine(
-                self._mask, matrix, (size, size), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+                self._mask, matrix, blocks.shape[1:], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
             )
         return blocks, usable

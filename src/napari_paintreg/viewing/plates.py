@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.errors import UsageError
-from napari_paintreg.geometry.transform import Transform, inside, outline, scaling
+from napari_paintreg.geometry.transform import Transform, scaling
 from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.channels import (
     as_type,
@@ -97,7 +97,7 @@ class Aligned:
 
     def on(self, grid: Grid) -> Image:
         image, transform = self.image, self.through(grid)
-        covered = inside(transform.to_moving(outline(grid.shape, 256)), image.shape).all()
+        covered = transform.covers(grid.shape, image.shape)
         left, top = map(int, grid.origin)
         if self.transform is None and covered and (grid.pixel, grid.origin) == (1, (left, top)):
             pixels = cropped(image.pixels, np.s_[top : top + grid.shape[0], left : left + grid.shape[1]])

@@ -11,7 +11,7 @@ from napari.utils import Colormap
 from napari_paintreg.geometry.transform import scaling
 from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.image import Image
-from napari_paintreg.registration import result as verdicts
+from napari_paintreg.registration import error_map
 from napari_paintreg.registration.result import Alignment
 from napari_paintreg.registration.subject import Polygons
 from napari_paintreg.widgets.coordinates import Follower, outlines, swapped
@@ -25,9 +25,9 @@ from napari_paintreg.widgets.layers import (
     make_layer,
 )
 
-ERROR_COLOURS = Colormap(list(verdicts.ERROR_COLOURS), name="local error")
+ERROR_COLOURS = Colormap(list(error_map.ERROR_COLOURS), name="local error")
 MASK_COLOUR = "#d9534f"
-_UNMEASURED_COLOURS = Colormap(["#00000000", verdicts.UNMEASURED_COLOUR], name="not measured")
+_UNMEASURED_COLOURS = Colormap(["#00000000", error_map.UNMEASURED_COLOUR], name="not measured")
 
 
 @dataclass(eq=False)
