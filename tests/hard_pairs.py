@@ -92,14 +92,15 @@ def hard_pair(kind, reference, layer, stranger, rng):
     elif kind == "copy":  # freehand, so that each form lies a little otherwise
         truth = grid + rng.uniform(2, 6) * np.dstack([wavy(rng, shape, rng.integers(8, 25)) for _ in "xy"])
         layer = cv2.GaussianBlur(layer, (0, 0), 2) + stranger - cv2.GaussianBlur(stranger, (0, 0), 2)
-    elif kind == "repeats":  # an ornament, part of which lies one repeat further on
-        period, start = int(side * rng.uniform(0.03, 0.07)), int(shape[1] * rng.uniform(0.5, 0.7))
+    elif kind == "repeats":  # a stencilled ornament under the paint's own cracks, with a displaced board
+        period, start = int(side * rng.uniform(0.03, 0.07)), int(shape[1] * rng.uniform(0.4, 0.6))
         motif = tuple(np.moveaxis(grid.astype(int) % period + np.array(shape[::-1]) // 3, 2, 0)[::-1])
         reference, layer = (
-            np.where(grid[..., 0] < start, one, 0.7 * one[motif] + 0.3 * one) for one in (reference, layer)
+            np.where(grid[..., 0] < start, one, one + cv2.GaussianBlur(one[motif] - one, (0, 0), 1.5))
+            for one in (reference, layer)
         )
         pieces = (grid[..., 0] > start + 2 * period).astype(np.uint8)
-        truth = grid + pieces[..., None] * np.float32([0, period])
+        truth = moved(rng, grid, pieces, 1.2 * period, 0)
     elif kind in ("easel", "swapped"):
         half, middle = rng.uniform(0.22, 0.4, 2), rng.uniform(0.46, 0.54, 2)
         inner = (np.abs(across - middle[0]) < half[0]) & (np.abs(down - middle[1]) < half[1])

@@ -200,7 +200,12 @@ def _audit(entry: Record) -> Audit:
     findings = numbers(entry["findings"], -1, -1)
     if not findings.size or not np.isin(findings, list(Finding)).all():
         raise ValueError("its audit holds unknown findings")
-    return Audit(findings.astype(np.uint8), numbers(entry["origin"], 2), positive(entry["cell"]))
+    return Audit(
+        findings.astype(np.uint8),
+        numbers(entry["origin"], 2),
+        positive(entry["cell"]),
+        float(numbers(entry["rate"])),
+    )
 
 
 def _origin(entry: Record) -> dict[str, str] | None:

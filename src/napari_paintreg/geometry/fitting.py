@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +18,9 @@ FOLDS = 8  # groups that are held out in turn; with fewer than three times as ma
 FRAIL = 0.15  # width over length of three points: thinner, they magnify a slip of the hand manyfold
 FIELD_PAIRS = 10  # with fewer pairs, cross-validation cannot tell bending from a slip of the hand
 LENS_PAIRS = 25
-LENS_GAIN = 0.6  # of the homography's miss may be left by a lens that is real
-LENS_MARGIN, LENS_CELLS = 0.1, 12  # of the box, and along it, of the field that holds a lens
+LENS_GAIN = 0.75  # of the homography's miss may be left by a lens that is real
+STEEPEST_LENS = 0.85  # px per px
+LENS_MARGIN, LENS_CELLS = 0.1, 16  # of the box, and along it, of the field that holds a lens
 
 Shapes = tuple[tuple[int, int], tuple[int, int]]
 """Rows and columns of the reference, and of the moving image."""
@@ -134,9 +136,22 @@ def fit_transform(
         fit = Fit(Transform(matrix), plain)
     if not (lens and shapes):
         return fit
-    if (field := lens_field(lens, fit.transform.field, box, shapes)) is None:
+    if (transform := with_lens(fit.transform, lens, box, shapes)) is None:
         return fit_transform(reference, moving, weights=weights, box=box, stiffness=stiffness)
-    return Fit(Transform(matrix, field), fit.held_out, fit.stiffness)
+    return Fit(transform, fit.held_out, fit.stiffness)
+
+
+def fit_stiff(reference: np.ndarray, moving: np.ndarray, box: np.ndarray, shapes: Shapes) -> Transform:
+    """A homography, with a lens if there is one, that suits most of the (N, 2) pairs of points."""
+    matrix = fit_matrix(reference, moving, Model.HOMOGRAPHY)
+    lens = lens_shifts(reference, moving, matrix, np.ones(len(reference)), shapes)
+    if lens and (found := with_lens(Transform(matrix), lens, box, shapes)):
+        return found
+    for _ in range(4):
+        misses = np.linalg.norm(project(matrix, reference) - moving, axis=1)
+        weights = 1 / (1 + (misses / (np.median(misses) + 1e-6)) ** 2)
+        matrix = fit_matrix(reference, moving, Model.HOMOGRAPHY, weights)
+    return Transform(matrix)
 
 
 def _measurable(points: np.ndarray, box: np.ndarray) -> Model:
@@ -172,12 +187,22 @@ def lens_shifts(
     return lambda points: project(back, carry(points)) - points
 
 
-def lens_field(lens: Shifts, bending: Field | None, box: np.ndarray, shapes: Shapes) -> Field | None:
-    """One field for a lens and what bends besides, reaching beyond the box. None if it might fold."""
-    margin = LENS_MARGIN * np.ptp(box, axis=0)
+def with_lens(transform: Transform, lens: Shifts, box: np.ndarray, shapes: Shapes) -> Transform | None:
+    """The transform with a lens added to its field, which then reaches beyond the box. None if it might fold."""
+    margin, bending = LENS_MARGIN * np.ptp(box, axis=0), transform.field
     box = np.clip([box[0] - margin, box[1] + margin], -1, shapes[0][::-1])
-    widest = float(np.ptp(box, axis=0).max()) / LENS_CELLS
-    field = Field.through(
-        lambda points: lens(points) + (bending(points) if bending else 0), box, widest, bending
-    )
-    return field if field.steepness < 0.95 else None
+    middle, widest = box.mean(axis=0), float(np.ptp(box, axis=0).max()) / LENS_CELLS
+
+    def shifts(gain: float, points: np.ndarray) -> np.ndarray:
+        return (points + lens(points) + (bending(points) if bending else 0) - middle) / gain + middle - points
+
+    for gain in (
+        1,
+        1.15,
+        1.3,
+    ):  # a strong lens stretches the corners so much that the matrix must take a share
+        if (field := Field.through(partial(shifts, gain), box, widest, bending)).steepness < STEEPEST_LENS:
+            return Transform(
+                transform.matrix @ np.vstack([np.c_[gain * np.eye(2), (1 - gain) * middle], [0, 0, 1]]), field
+            )
+    return None

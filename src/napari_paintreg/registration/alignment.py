@@ -243,10 +243,10 @@ def _finished(
     result = with_corrections(
         replace(result, transform=fit.transform, witnesses=witnesses, rejected=rejected)
     )
-    sound = (result.witnesses.errors < CONFIRMS * pair.coarser_pixel(fit.transform)) & (
-        evidence.reach <= 1.1 * level.spacing
-    )
-    found = audit(pair, result.accepted, level, matches.reference[sound], part(progress, 0.8, 1))
+    pixel = pair.coarser_pixel(fit.transform)
+    noise = min(float(np.median(evidence.fit.held_out)), pixel)  # type: ignore[arg-type]
+    sound = (result.witnesses.errors < CONFIRMS * pixel) & (evidence.reach <= 1.1 * level.spacing)
+    found = audit(pair, result.accepted, level, matches.reference[sound], noise, part(progress, 0.8, 1))
     overlap = int(np.count_nonzero(found.findings))
     return judged(replace(result, audit=found, coverage=found.count(Finding.CONFIRMED) / max(overlap, 1)))
 

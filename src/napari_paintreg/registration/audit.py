@@ -1,22 +1,24 @@
 """Go over the whole overlap with the finished transform: where is it confirmed, contradicted, or untested?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
 import cv2
 import numpy as np
 
+from napari_paintreg.geometry.fitting import fit_stiff
 from napari_paintreg.geometry.transform import Transform, project, scaling
 from napari_paintreg.progress import Progress
 from napari_paintreg.registration.blocks import Pair, peaks_of
-from napari_paintreg.registration.refine import Level, distances
+from napari_paintreg.registration.refine import FEWEST_MATCHES, Level, distances
 
 CONFIRMS = 2.5  # px of the coarser image within which a block bears the transform out
 CONTRADICTS = 1.5  # clarity of a peak elsewhere that tells against it
 DETAIL = 0.6  # of the contrast that a fifth of the confirmed blocks fall short of: below it, paint is plain
 FEWEST_CELLS = 3  # of a region; single blocks fail by chance
 FAINTEST_DETAIL, PLAIN_DETAIL = 0.001, 0.004  # of the grey range: never detail, and always
+STRETCH = 0.025  # px per px, beyond what perspective and a lens explain
 POOLS = (0, 1.5, 2.5)  # cells around one that are tested with it, in turn
 
 
@@ -46,9 +48,20 @@ class Audit:
     findings: np.ndarray
     origin: np.ndarray
     cell: float
+    rate: float = 1.0  # share of the confirmed cells that have a match of their own: how alike the images are
 
     def count(self, *kinds: Finding) -> int:
         return int(np.isin(self.findings, kinds).sum())
+
+    @property
+    def widened(self) -> "Audit":
+        """With the cells around each doubtful region in doubt too: a block there may rest on its other half."""
+        wanting = (np.isin(self.findings, (Finding.ONE_SIDED, Finding.UNMATCHED, Finding.DISAGREES))).view(
+            np.uint8
+        )
+        regions = cv2.morphologyEx(wanting, cv2.MORPH_OPEN, np.ones((3, 3)), borderValue=1)
+        rim = (cv2.dilate(regions, None) > 0) & (self.findings == Finding.CONFIRMED)
+        return replace(self, findings=np.where(rim, Finding.UNMATCHED, self.findings))
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The finding at (..., 2) points of the reference."""
@@ -69,7 +82,7 @@ class Audit:
         to_reference = scaling(self.cell / fine, self.origin - (self.cell - 1) / 2)
         doubts = []
         for region in (regions == number for number in range(1, count)):
-            if region.sum() >= FEWEST_CELLS:
+            if region.sum() >= FEWEST_CELLS or (self.findings[region] == Finding.DISAGREES).sum() > 1:
                 drawn = np.kron(region, np.ones((fine, fine))).astype(np.uint8)
                 contours = cv2.findContours(drawn, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
                 deepest = cv2.distanceTransform(np.pad(drawn, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
@@ -84,9 +97,14 @@ class Audit:
         return sorted(doubts, key=lambda doubt: -doubt.share)
 
 
-def audit(pair: Pair, transform: Transform, level: Level, sound: np.ndarray, progress: Progress) -> Audit:
-    """Test the overlap in cells of a level's spacing. The (N, 2) `sound` matches confirm their own."""
-    box, limit = pair.box(transform), CONFIRMS * pair.coarser_pixel(transform)
+def audit(
+    pair: Pair, transform: Transform, level: Level, sound: np.ndarray, noise: float, progress: Progress
+) -> Audit:
+    """Test the overlap in cells of a level's spacing. The (N, 2) `sound` matches confirm their own.
+
+    `noise` is the matches' usual miss, in reference px: a block's own error adds to the transform's.
+    """
+    box, limit = pair.box(transform), CONFIRMS * pair.coarser_pixel(transform) + noise / 2
     counts = np.maximum(np.rint(np.ptp(box, axis=0) / level.spacing), 1).astype(int)
     origin = box.mean(axis=0) - (counts - 1) / 2 * level.spacing
     centres = (origin + np.dstack(np.meshgrid(*map(np.arange, counts))) * level.spacing).reshape(-1, 2)
@@ -96,8 +114,8 @@ def audit(pair: Pair, transform: Transform, level: Level, sound: np.ndarray, pro
     near = (distances(centres, sound) < 0.72 * level.spacing) & (labels[:, None] == owners)
     findings[(findings == Finding.UNMATCHED) & near.any(axis=1)] = Finding.CONFIRMED
     usual = np.flatnonzero(findings == Finding.CONFIRMED)
-    usual = usual[:: max(1, len(usual) // 50)]
-    contrasts = np.zeros((len(centres), 2))
+    matched, usual = len(usual), usual[:: max(1, len(usual) // 50)]
+    contrasts, stretched = np.zeros((len(centres), 2)), np.zeros(len(centres), bool)
     for label, (own, through) in enumerate(pair.parts(transform)):
         progress(label / len(transform.parts), "Checking")
         for step in (level.step, 2 * level.step):
@@ -106,6 +124,17 @@ def audit(pair: Pair, transform: Transform, level: Level, sound: np.ndarray, pro
                 findings[open_] = _tested(
                     surfaces, centres[open_] / level.spacing, limit / step, step == level.step
                 )
+        # A field that stretches across a band without matches has bridged a jump.
+        open_, held = (
+            np.flatnonzero((findings == Finding.UNMATCHED) & (labels == label)),
+            sound[owners == label],
+        )
+        if through.field and len(open_) and len(held) >= FEWEST_MATCHES:
+            stiff = fit_stiff(held, through.to_moving(held), own.box(through), pair.shapes)
+            around = centres[open_, None] + level.spacing / 2 * np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
+            shifts = stiff.to_reference(through.to_moving(around)).reshape(around.shape) - around
+            strains = np.linalg.norm(shifts[:, ::2] - shifts[:, 1::2], axis=2).max(axis=1)
+            stretched[open_] = strains > max(limit, STRETCH * level.spacing)
         chosen = np.union1d(np.flatnonzero(findings == Finding.UNMATCHED), usual)
         chosen = chosen[labels[chosen] == label]
         contrasts[chosen] = _contrasts(own, through, centres[chosen], level)
@@ -117,7 +146,9 @@ def audit(pair: Pair, transform: Transform, level: Level, sound: np.ndarray, pro
     detailed = (contrasts > floor).sum(axis=1)
     for sides, finding in enumerate((Finding.PLAIN, Finding.ONE_SIDED)):
         findings[(findings == Finding.UNMATCHED) & (detailed == sides)] = finding
-    return Audit(findings.reshape(counts[::-1]), origin, level.spacing)
+    findings[(findings == Finding.UNMATCHED) & stretched] = Finding.DISAGREES
+    rate = min(matched, len(sound)) / max(int(np.sum(findings == Finding.CONFIRMED)), 1)
+    return Audit(findings.reshape(counts[::-1]), origin, level.spacing, rate)
 
 
 def _tested(surfaces: np.ndarray, places: np.ndarray, limit: float, fine: bool) -> np.ndarray:
@@ -135,8 +166,10 @@ def _tested(surfaces: np.ndarray, places: np.ndarray, limit: float, fine: bool) 
         peaks = peaks_of(np.tensordot(together, scores[open_], 1))
         misses = np.linalg.norm(peaks[:, :2], axis=1)
         findings[open_[(misses < limit) & (peaks[:, 2] > 1.05)]] = Finding.CONFIRMED
-        if fine and not reach:
-            findings[open_[(misses > 1.2 * limit) & (peaks[:, 2] > CONTRADICTS)]] = Finding.DISAGREES
+        if fine:
+            findings[open_[(misses > 1.3 * limit) & (peaks[:, 2] > CONTRADICTS + 0.2 * reach)]] = (
+                Finding.DISAGREES
+            )
     return findings
 
 

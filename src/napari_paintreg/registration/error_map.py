@@ -50,7 +50,7 @@ class ErrorMap:
 
     def audited(self, audit: Audit, worst: float) -> "ErrorMap":
         """With an error of at least `worst` where detail disagrees, and none known where it was not confirmed."""
-        findings = audit.at(self.centres)
+        findings = audit.widened.at(self.centres)
         errors = np.where(np.isin(findings, (Finding.CONFIRMED, Finding.OUTSIDE)), self.errors, np.nan)
         return ErrorMap(
             np.where(findings == Finding.DISAGREES, np.fmax(self.errors, worst), errors),

@@ -29,22 +29,35 @@ def in_pieces(pair: Pair, evidence: Evidence, hand: HandWork, progress: Progress
     groups = find_groups(pair, evidence, hand.corrections, part(progress, 0, 0.3))
     groups = _plausible(pair, groups)
     levels = [survey.level for survey in evidence.surveys if survey.level.step <= groups.level.step]
-    if groups.labels.max(initial=0) > 0:
-        transform = _bordered(pair, groups, part(progress, 0.3, 0.5))
-    elif (
-        groups.gained >= FEWEST_MATCHES and len(groups.matches) > FEWEST_MATCHES
-    ):  # it bends further than was followed
+    transform, parts = evidence.fit.transform, None
+    while groups.labels.max(initial=0) > 0 and parts is None:
+        bordered = _bordered(pair, groups, part(progress, 0.3, 0.5))
+        parts = _measured(pair, bordered, levels, part(progress, 0.5, 0.9))
+        # A piece that does not match again, within its own borders, was none.
+        if failed := [label for label, found in enumerate(parts) if found is None]:
+            groups, parts = groups.without(np.isin(groups.labels, failed)), None
+    if parts:
+        evidence = _gathered(bordered, parts, evidence)
+    elif _strayed(transform, groups) >= FEWEST_MATCHES:  # it bends further than was followed
         transform = _fitted(pair, groups.matches, pair.box(groups.base), None).transform
-    elif hand.seams:
-        transform = evidence.fit.transform
-    else:
-        return evidence
+        if (further := follow(pair, transform, levels, progress)) and len(further.matches) > len(
+            evidence.matches
+        ):
+            evidence = further
+    edited = transform = evidence.fit.transform
     for point in hand.joins:
-        transform = joined(transform, point, pair.reference.shape)
+        edited = joined(edited, point, pair.reference.shape)
     for line in hand.seams:
-        transform = split(transform, line, pair.shapes)
-    measured = _measured(pair, transform, groups, levels, part(progress, 0.5, 1))
-    return replace(measured, surveys=evidence.surveys) if measured else evidence
+        edited = split(edited, line, pair.shapes)
+    if edited is transform:
+        return evidence
+    return _gathered(edited, _measured(pair, edited, levels, part(progress, 0.9, 1)), evidence)
+
+
+def _strayed(transform: Transform, groups: Groups) -> int:
+    """How many of the groups' matches a transform plainly misses."""
+    misses = np.linalg.norm(transform.to_reference(groups.matches.moving) - groups.matches.reference, axis=1)
+    return int(np.sum(misses > 3 * groups.tolerance))
 
 
 def _plausible(pair: Pair, groups: Groups) -> Groups:
@@ -52,8 +65,8 @@ def _plausible(pair: Pair, groups: Groups) -> Groups:
 
     A watermark's matches are strewn among the paint's; a form that the painter moved lies within one piece.
     """
-    labels = by_size(groups.labels, FEWEST_MATCHES)
-    matches, labels = groups.matches[labels >= 0], labels[labels >= 0]
+    groups = groups.without(by_size(groups.labels, FEWEST_MATCHES) < 0)
+    matches, labels = groups.matches, groups.labels.copy()
     if labels.max(initial=0) > 0:
         box, touching = pair.box(groups.base), labels[links(matches.reference)]
         at_edge = (np.abs(matches.reference[:, None] - box) < 2 * groups.level.spacing).any(axis=(1, 2))
@@ -68,7 +81,7 @@ def _plausible(pair: Pair, groups: Groups) -> Groups:
                 or (own.mean() < ISLAND and len(np.unique(reached)) <= 2 and not at_edge[own].any())
             ):
                 labels[own] = -1
-    return replace(groups, matches=matches[labels >= 0], labels=by_size(labels)[labels >= 0])
+    return groups.without(labels < 0)
 
 
 def _fitted(pair: Pair, matches: Matches, box: np.ndarray, near: np.ndarray | None) -> Fit:
@@ -89,13 +102,16 @@ def _bordered(pair: Pair, groups: Groups, progress: Progress) -> Transform:
         groups.base.scale(matches.reference.mean(axis=0)),
         min(pair.coarser_pixel(groups.base), level.step),
     )
-    spacing = level.spacing * scale
+    spacing, jacobian = level.spacing * scale, groups.base.jacobian(matches.reference.mean(axis=0))
     seams = Tracer(pair, transforms).traced(
-        rough_seams(matches.moving, labels, spacing), spacing, pixel * scale, part(progress, 0, 0.6)
+        rough_seams(matches.moving, labels, spacing, math.atan2(*jacobian[::-1, 0])),
+        spacing,
+        pixel * scale,
+        part(progress, 0, 0.6),
     )
     # Where two pieces land on the same place, the images tell which of them shows the paint.
     plain, overlaps = list[Seam](), list[Seam]()
-    reach, mirrored = 0.0, np.linalg.det(groups.base.jacobian(matches.reference.mean(axis=0))) < 0
+    reach, mirrored = 0.0, np.linalg.det(jacobian) < 0
     for seam in seams:
         left, right = (
             transforms[label].to_reference(seam.ends)[:: -1 if mirrored else 1]
@@ -120,15 +136,10 @@ def _around(shape: tuple[int, int]) -> np.ndarray:
 
 
 def _measured(
-    pair: Pair, transform: Transform, groups: Groups, levels: Sequence[Level], progress: Progress
-) -> Evidence | None:
+    pair: Pair, transform: Transform, levels: Sequence[Level], progress: Progress
+) -> list[Evidence | None]:
     """Match and fit each piece anew, with blocks that stop at its borders."""
-    found, transforms, parts = [], [], pair.parts(transform)
-    labels = (
-        transform.pieces.on_moving.at(groups.matches.moving)
-        if transform.pieces
-        else np.zeros(len(groups.matches))
-    )
+    found, parts = [], pair.parts(transform)
     for label, (own, start) in enumerate(parts):
         share = part(progress, label / len(parts), (label + 1) / len(parts))
         near, densest = start.matrix if transform.pieces else None, own.side(start) / math.sqrt(PIECE_BLOCKS)
@@ -136,30 +147,23 @@ def _measured(
             replace(level, spacing=float(np.clip(densest, 0.4 * level.size * level.step, level.spacing)))
             for level in levels
         ]
-        evidence = None if own.moving.blank else follow(own, start, denser, share, near=near)
-        earlier = groups.matches[labels == label]
-        earlier = earlier[
-            np.linalg.norm(start.to_reference(earlier.moving) - earlier.reference, axis=1)
-            < 4 * levels[0].step
-        ]
-        if evidence is None and len(earlier) >= FEWEST_MATCHES:
-            reach = np.full(len(earlier), groups.level.spacing)
-            evidence = Evidence(
-                earlier, weights_of(earlier), reach, _fitted(pair, earlier, own.box(start), near), earlier[:0]
-            )
-        found += [evidence] if evidence else []
-        transforms.append(evidence.fit.transform if evidence else start)
-    if not found:
-        return None
-    whole = (
-        Transform.of(replace(transform.pieces, transforms=tuple(transforms)))
-        if transform.pieces
-        else transforms[0]
+        found.append(None if own.moving.blank else follow(own, start, denser, share, near=near))
+    return found
+
+
+def _gathered(transform: Transform, parts: Sequence[Evidence | None], before: Evidence) -> Evidence:
+    """The evidence of all pieces as one. A piece without any stays where `transform` has it."""
+    if not (found := [one for one in parts if one]):
+        return before
+    fitted = tuple(
+        one.fit.transform if one else start for one, start in zip(parts, transform.parts, strict=True)
     )
+    whole = Transform.of(replace(transform.pieces, transforms=fitted)) if transform.pieces else fitted[0]
     return Evidence(
         Matches.joined(*(one.matches for one in found)),
         np.concatenate([one.weights for one in found]),
         np.concatenate([one.reach for one in found]),
         Fit(whole, np.concatenate([np.asarray(one.fit.held_out) for one in found])),
         Matches.joined(*(one.rejected for one in found)),
+        before.surveys,
     )

@@ -10,7 +10,7 @@ from napari_paintreg.geometry.fitting import fit_matrix
 from napari_paintreg.geometry.transform import Model, Transform
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration.blocks import Pair
-from napari_paintreg.registration.search import LIKELY_ROUNDS, OTHER_ROUNDS, Guess, guess_poses
+from napari_paintreg.registration.search import LIKELY_ROUNDS, OTHER_ROUNDS, Guess, Search
 
 BLOCK = 32  # px
 LADDER = ((110, 0.5, Model.AFFINE), (200, 0.75, Model.AFFINE), (360, 1.0, Model.HOMOGRAPHY))
@@ -39,9 +39,9 @@ class Pose:
 def find_poses(pair: Pair, progress: Progress) -> Iterator[Pose]:
     """Confirmed poses, the likeliest first. There are none if the images have nothing in common."""
     doubtful: list[Pose] = []
-    done = 0.0
+    done, search = 0.0, Search(pair)
     for round_ in LIKELY_ROUNDS + OTHER_ROUNDS:
-        guesses = guess_poses(pair, round_, part(progress, done, round_.done))
+        guesses = search.guesses(round_, part(progress, done, round_.done))
         for guess in guesses:
             pose = confirm(pair, guess.transform)
             if pose and pose.share >= PLAIN_SHARE:
@@ -62,7 +62,8 @@ def _stands_out(guess: Guess, guesses: list[Guess]) -> bool:
 
 def confirm(pair: Pair, transform: Transform) -> Pose | None:
     for side, spacing, model in LADDER:
-        step = pair.side(transform) / side
+        # A strip is seen finely enough to hold more than one row of blocks.
+        step = min(pair.side(transform), 1.4 * np.ptp(pair.box(transform), axis=0).min()) / side
         if not step:
             return None
         centres = pair.grid(transform, BLOCK * step, spacing * BLOCK * step)

@@ -22,7 +22,7 @@ FEWEST_MATCHES = 12
 NEIGHBOURS = 8
 SURVIVAL = 0.2  # a level must keep this share of the best level's rate of matches, or they have died out
 SETTLED = 2.0  # px of a level: blocks sampled through a transform that was further off are measured again
-MOST_PASSES = 3
+MOST_PASSES = 4
 SMALLEST_OVERLAP = 200  # px a side of a level, to hold enough blocks
 TELLING = 0.6  # of the best level's rate of matches
 

@@ -22,6 +22,7 @@ GOOD_ERROR = 2.0  # px of the coarser image: beyond this, cracks look doubled
 GOOD_MATCHES = 20  # fewer could be chance, or all sit on one ornament
 GOOD_COVERAGE = 1 / 3  # of the area in which either image has detail must be confirmed
 DOUBTFUL = 0.02  # of the area in which both have detail may lie in doubtful regions
+UNLIKE = 0.3  # of that area may be one region without a match, between images that are barely alike
 
 
 class Verdict(StrEnum):
@@ -230,9 +231,15 @@ def judged(alignment: Alignment) -> Alignment:
             if alignment.model is Model.FLEXIBLE
             else f"The {alignment.model} model does not fit closely: try the flexible one."
         )
-    if (share := sum(doubt.share for doubt in alignment.doubts)) > DOUBTFUL:
+    share = sum(doubt.share for doubt in alignment.doubts)
+    # Between very different modalities, some regions have no match however well they lie.
+    unlike = UNLIKE * (1 - audit.rate) ** 2 if audit else 0
+    if (
+        sum(doubt.share for doubt in alignment.doubts if doubt.disagrees or doubt.share > unlike) > DOUBTFUL
+        or share > DOUBTFUL + 2 * unlike
+    ):
         named = [doubt for doubt in alignment.doubts[:3] if doubt.share > share / 10] or alignment.doubts[:1]
-        places = " and ".join(dict.fromkeys(f"the {alignment.place(doubt.middle)}" for doubt in named))
+        places = " and ".join([*dict.fromkeys(f"the {alignment.place(doubt.middle)}" for doubt in named)][:2])
         what = "disagrees" if named[0].disagrees else "has no match"
         found.append(f"Detail {what} on {share:.0%} of the detailed area: look at {places}.")
     coverage = alignment.coverage

@@ -19,6 +19,7 @@ BAND = 8  # rows of a strip that are summed
 PLAUSIBLE = 8.0  # log-likelihood below the best line's, within which a step in brightness may decide
 PLAIN_STEP = 5.0  # standard deviations of such a step
 BEND = 25.0  # log-likelihood that two lines must gain over one
+AXIAL = 0.6  # more weight for a rough line along an axis, or a staircase would be taken for a diagonal
 UPRIGHT = 3.0  # log-likelihood in favour of a line along the image's own rows or columns
 
 
@@ -44,12 +45,19 @@ class Seam:
         return float(np.linalg.norm(self.ends[1] - self.ends[0]))
 
 
-def rough_seams(points: np.ndarray, labels: np.ndarray, spacing: float) -> list[Seam]:
-    """Straight lines that pass between neighbouring points of different pieces."""
+def rough_seams(points: np.ndarray, labels: np.ndarray, spacing: float, turn: float) -> list[Seam]:
+    """Straight lines that pass between neighbouring points of different pieces.
+
+    Seams mostly run along the image's own axes, or along the reference's, which are turned by `turn` radians.
+    """
     pairs = links(points)
     pairs = np.take_along_axis(pairs, np.argsort(labels[pairs], axis=1), axis=1)
     angles = np.radians(np.arange(360))
     normals = np.column_stack([np.cos(angles), np.sin(angles)])
+    leaning = np.minimum(
+        *(np.abs((angles - axis + np.pi / 4) % (np.pi / 2) - np.pi / 4) for axis in (0, turn))
+    )
+    favour = 1 + AXIAL * np.exp(-((leaning / np.radians(3)) ** 2))
     seams: list[Seam] = []
     for left, right in np.unique(labels[pairs], axis=0).tolist():
         gaps = (
@@ -64,7 +72,7 @@ def rough_seams(points: np.ndarray, labels: np.ndarray, spacing: float) -> list[
             passed = (starts[:, None] < levels[..., None]) & (levels[..., None] < ends[:, None])
             facing = (normals @ unit(gaps[:, 1] - gaps[:, 0]).T).clip(0)
             scores = (passed * (0.7 + 0.3 * facing[:, None]) * (facing[:, None] > 0.1)).sum(axis=2)
-            scores[::90] += 0.3
+            scores *= favour[:, None]
             angle, best = np.unravel_index(scores.argmax(), scores.shape)
             chosen = passed[angle, best] & (facing[angle] > 0.1)
             if not chosen.any():
