@@ -1,8 +1,10 @@
 """Files as scanners, Photoshop and Fiji save them, damaged ones, and what other programs make of ours."""
 
 import io
+import struct
 import subprocess
 import sys
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +40,19 @@ def jpeg(pixels=BYTES, **options):
     return file.getvalue()
 
 
+def with_stray_bytes():
+    return jpeg().replace(b"\xff\xdb", bytes(3) + b"\xff\xdb", 1)
+
+
+def oddly_sampled():
+    """The 1,900 blocks of a grey picture, declared as 380 units of three bright and two colour blocks."""
+    frame = b"\xff\xc0\0\x11\x08" + struct.pack(">HH", 152, 480) + bytes.fromhex("03 013100 021100 031100")
+    scan = bytes.fromhex("ffda 000c 03 0100 0200 0300 003f00")
+    data = jpeg()
+    first, second = data.index(b"\xff\xc0"), data.index(b"\xff\xda")
+    return data[:first] + frame + data[first + 13 : second] + scan + data[second + 10 :]
+
+
 def spoilt(data, how):
     middle = len(data) // 2
     filling = {
@@ -52,7 +67,9 @@ def spoilt(data, how):
 @pytest.mark.parametrize("how", ["zeros", "ones", "other", "gone"])
 @pytest.mark.parametrize(
     "encode",
-    [jpeg, lambda: jpeg(restart_marker_rows=1), lambda: imagecodecs.jpeg2k_encode(DEEP, level=0),
+    [jpeg, with_stray_bytes, lambda: jpeg().replace(b"JFIF\0\1", b"JFIF\0\2"), lambda: jpeg(progressive=True),
+     lambda: jpeg(restart_marker_rows=1).replace(b"\xff\xd0", bytes(16) + b"\xff\xd0"),
+     lambda: jpeg(restart_marker_rows=1), lambda: imagecodecs.jpeg2k_encode(DEEP, level=0),
      lambda: imagecodecs.jpeg2k_encode(BYTES, level=45, codecformat="j2k")],
 )  # fmt: skip
 def test_damage_in_the_middle_is_refused_by_name(tmp_path, encode, how):
@@ -63,8 +80,31 @@ def test_damage_in_the_middle_is_refused_by_name(tmp_path, encode, how):
         read_image(path)
 
 
-def test_damaged_jpeg_within_a_tiff_is_refused(tmp_path):
-    tifffile.imwrite(path := tmp_path / "a.tif", BYTES, compression="jpeg", rowsperstrip=304)
+@pytest.mark.parametrize("how", ["zeros", "ones", "other", "gone"])
+def test_damage_is_refused_under_rare_subsampling(tmp_path, how):
+    (path := tmp_path / "a.jpg").write_bytes(oddly_sampled())
+    assert read_image(path).shape == (152, 480)
+    path.write_bytes(spoilt(oddly_sampled(), how))
+    with pytest.raises(FileError, match="damaged"):
+        read_image(path)
+
+
+def test_a_chance_packet_marker_hides_no_damage(tmp_path):
+    data = bytearray(imagecodecs.jpeg2k_encode(DEEP, level=0))
+    data[50_000:50_008] = b"\xff\x91\x12\x34\xff\xc0\x56\x78"
+    (tmp_path / "a.jp2").write_bytes(data)
+    with pytest.raises(FileError, match="foreign bytes"):
+        read_image(tmp_path / "a.jp2")
+
+
+@pytest.mark.parametrize(
+    ("compression", "options", "slack"),
+    [("jpeg", {"level": 95}, 12), ("jpeg", {"lossless": True}, 0), ("jpeg2000", {"level": 0}, 0)],
+)
+def test_damaged_jpeg_within_a_tiff_is_refused(tmp_path, compression, options, slack):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, BYTES, compression=compression, compressionargs=options, rowsperstrip=304)
+    assert np.abs(read_image(path).pixels.astype(int) - BYTES).max() <= slack
     path.write_bytes(spoilt(path.read_bytes(), "zeros"))
     with pytest.raises(FileError, match=r"a\.tif.*damaged"):
         read_image(path)
@@ -77,6 +117,9 @@ def test_sound_files_with_padding_or_blank_parts_are_read(tmp_path):
         clean[:-2] + bytes(300) + clean[-2:],
         clean[:tables] + bytes(3) + clean[tables:],
         clean + b"more",
+        clean[:-2] + bytes(64) + clean[-2:] + clean,
+        jpeg(restart_marker_rows=1).replace(b"\xff\xd3", bytes(16) + b"\xff\xd3"),
+        *(clean[:-2] + bytes(count) + clean[-2:] for count in range(1, 12)),
     ):
         (tmp_path / "a.jpg").write_bytes(data)
         assert np.array_equal(read_image(tmp_path / "a.jpg").pixels, imagecodecs.jpeg_decode(clean))
@@ -92,7 +135,7 @@ def test_sound_files_with_padding_or_blank_parts_are_read(tmp_path):
 def dicom(path, pixels=DEEP, syntax=None, encoded=None, **tags):
     data = pydicom.Dataset()
     data.SOPClassUID, data.SOPInstanceUID = uid.ComputedRadiographyImageStorage, "1.2.3"
-    data.set_pixel_data(pixels, "MONOCHROME2", 12)
+    data.set_pixel_data(pixels, "MONOCHROME2", min(12, 8 * pixels.itemsize))
     data.update(tags)
     if syntax:
         data.file_meta.TransferSyntaxUID, data.PixelData = syntax, encapsulate([encoded])
@@ -120,13 +163,30 @@ def test_compressed_dicom(tmp_path, syntax, encode, slack):
         )
 
 
+@pytest.mark.parametrize("how", ["zeros", "ones", "other", "gone", "cut"])
+@pytest.mark.parametrize(
+    ("syntax", "pixels", "options"),
+    [(uid.JPEGLosslessSV1, BYTES, {"lossless": True}),
+     (uid.JPEGLosslessSV1, DEEP, {"lossless": True, "bitspersample": 12}),
+     (uid.JPEGLosslessSV1, DEEP, {"lossless": True, "bitspersample": 16}),
+     (uid.JPEGExtended12Bit, DEEP, {"level": 100, "bitspersample": 12})],
+)  # fmt: skip
+def test_jpeg_within_dicom_is_read_if_sound_and_refused_if_damaged(tmp_path, syntax, pixels, options, how):
+    data = bytes(imagecodecs.jpeg8_encode(pixels, **options))
+    read = dicom(tmp_path / "a", pixels, syntax, data).pixels
+    assert np.abs(read.astype(int) - pixels).max() <= (0 if "lossless" in options else 3)
+    with pytest.raises(FileError, match="damaged"):
+        dicom(tmp_path / "a", pixels, syntax, data[: len(data) // 2] if how == "cut" else spoilt(data, how))
+
+
 def test_dicom_slope_padding_and_spacing(tmp_path):
     path = tmp_path / "a.dcm"
     assert np.array_equal(dicom(path, 4095 - DEEP, RescaleSlope=-1, RescaleIntercept=4095).pixels, DEEP)
     assert np.array_equal(dicom(path, RescaleSlope=-1, PhotometricInterpretation="MONOCHROME1").pixels, DEEP)
     padded = dicom(path, DEEP * PRESENT, PixelPaddingValue=0)
     assert np.array_equal(padded.pixels, with_alpha(DEEP * PRESENT, PRESENT))
-    assert dicom(path, PixelSpacing=0.1).ppi == pytest.approx(254)
+    for spacing in (0.1, "0.1\\", "\\0.1"):
+        assert dicom(path, PixelSpacing=spacing).ppi == pytest.approx(254)
     oblong = dicom(path, PixelSpacing=[0.2, 0.1])
     assert (oblong.ppi, oblong.aspect) == pytest.approx((254, 2))
 
@@ -241,6 +301,36 @@ def test_credits_are_read_and_a_stale_orientation_is_not_passed_on(tmp_path, suf
     assert read_image(path).credits == credits.Credits(TAGS, b"" if suffix == "png" else XMP)
 
 
+def test_credits_in_iptc_fields(tmp_path):
+    fields = b"\x1c\x02\0\0\2\0\4\x1c\x02\x50\0\4Anna\x1c\x02\x50\0\3Zo\xeb\x1c\x02\x74\0\6Museum"
+    resource = b"Photoshop 3.0\08BIM\4\4\0\0" + struct.pack(">I", len(fields)) + fields
+    (tmp_path / "a.jpg").write_bytes(
+        jpeg(extra=b"\xff\xed" + struct.pack(">H", len(resource) + 2) + resource)
+    )
+    tifffile.imwrite(tmp_path / "a.tif", BYTES, extratags=[(credits.IPTC, 7, len(fields), fields)])
+    for name in ("a.jpg", "a.tif"):
+        assert read_image(tmp_path / name).credits.tags == {315: "Anna; Zo\xeb".encode(), 33432: b"Museum"}
+
+
+def test_credits_as_exiftool_and_imagemagick_store_them(tmp_path):
+    def chunk(content):
+        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+
+    def profile(name, content):
+        text = f"\n{name}\n{len(content):8}\n{content.hex(chr(10), -36)}\n"
+        return chunk(f"zTXtRaw profile type {name}\0\0".encode() + zlib.compress(text.encode()))
+
+    exif = Pillow.Exif()
+    exif.update(TAGS)
+    tags, png = exif.tobytes()[6:], bytes(imagecodecs.png_encode(BYTES))
+    for added in (chunk(b"eXIf" + tags), profile("exif", exif.tobytes())):
+        (tmp_path / "a.png").write_bytes(png[:-12] + added + profile("xmp", XMP) + png[-12:])
+        assert read_image(tmp_path / "a.png").credits == credits.Credits(TAGS, XMP)
+    box = struct.pack(">I", len(tags) + 24) + b"uuidJpgTiffExif->JP2" + tags
+    (tmp_path / "a.jp2").write_bytes(bytes(imagecodecs.jpeg2k_encode(BYTES, codecformat="jp2")) + box)
+    assert read_image(tmp_path / "a.jp2").credits.tags == TAGS
+
+
 def test_credits_reach_every_picture(sample, tmp_path):
     visible = replace(sample.visible, name="vis", credits=credits.Credits({315: b"Another studio"}))
     write_image(xray := tmp_path / "xray.tif", replace(sample.xray.image, credits=credits.Credits(TAGS, XMP)))
@@ -265,6 +355,9 @@ def test_landmarks_of_other_programs(tmp_path):
         '"Pt-0","true","3.0","2.0","700.5","400.0"\n"Pt-1","false","1.0","1.0","1.0","1.0"\n'
         '"Pt-2","true","1.0","1.0","Infinity","Infinity"\n',
         "Pt-0,TRUE,300,200,0,700.5,400,0\r\n",
+        "\nPt-0;TRUE;3;2;700,5;400\n;;;;;\n \n",
+        "Pt-0\ttrue\t3\t2\t700.5\t400\n",
+        "Pt-0,true,3,2,700.5,400,\n\n",
         "Butterfly Registrator\n1.0\ncontrol points\ntarget\na.jpg\nmoving\nb.jpg|c.jpg\nx|y|x|y\n701|400.5|601|401\n",
     ):
         path.write_text(text)
@@ -276,3 +369,27 @@ def test_landmarks_of_other_programs(tmp_path):
     path.write_text("x,y\n1,2\n", encoding="utf-16")
     with pytest.raises(FileError, match="UTF-16"):
         read_points(path)
+
+
+@pytest.mark.parametrize(
+    ("px_per_unit", "saved_per_px", "complaint"),
+    [(5, 1 / 5, None), (1 / 50, 50, None), (5, 1, None), (1 / 50, 1, None), (1, 1, None), (None, 1, None),
+     (1.2, 1 / 1.2, "may be in pixels or in"), (0.5, 1, "may be in pixels or in"), (5, 9, "fit neither")],
+)  # fmt: skip
+def test_bigwarp_units(tmp_path, px_per_unit, saved_per_px, complaint):
+    """The reference's points are pixels, in the corner of a large image."""
+    path, points = tmp_path / "l.csv", np.array([[50, 60], [350, 70], [300, 250]])
+    pair = Image(np.broadcast_to(np.uint8(0), (12000, 9000))), Image(BYTES, px_per_unit=px_per_unit)
+    path.write_text("".join(f"Pt,true,{x * saved_per_px},{y * saved_per_px},{x},{y}\n" for x, y in points))
+    if complaint:
+        with pytest.raises(FileError, match=complaint):
+            read_landmarks(path, *pair)
+    else:
+        found = read_landmarks(path, *pair)
+        assert found.reference == pytest.approx(points) and found.moving == pytest.approx(points)
+
+
+@pytest.mark.parametrize(("ppi", "px_per_unit"), [(72, None), (300, 300)])
+def test_fiji_takes_72_ppi_for_no_scale(tmp_path, ppi, px_per_unit):
+    tifffile.imwrite(tmp_path / "a.tif", BYTES, resolution=(ppi, ppi), resolutionunit="inch")
+    assert read_image(tmp_path / "a.tif").px_per_unit == px_per_unit

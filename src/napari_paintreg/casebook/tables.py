@@ -9,15 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from napari_paintreg.errors import FileError
-from napari_paintreg.geometry.transform import inside
 from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.image import Image
 from napari_paintreg.registration.landmarks import Landmarks
 
 LARGEST_TABLE = 2**26  # bytes: about three million points
-CORNER = (
-    0.04  # of an image's sides: landmarks that all lie so near its origin are in a larger unit than pixels
-)
+CORNER, CORNER_PX = 0.04, 64  # of an image's sides, and px: nobody sets all landmarks so near its origin
+MARGIN = 0.1  # of an image's sides: a landmark so little outside it is a slip, and says nothing of the unit
+PLAIN_UNIT = 2  # px: points that fit the image in a unit this long would, as pixels, all lie in one quarter
 LANDMARK_COLUMNS = ("reference_x", "reference_y", "moving_x", "moving_y")
 _SYNONYMS = {"axis1": "x", "axis0": "y"} | {
     spelling: f"{side}{axis}"
@@ -45,8 +44,8 @@ def read_landmarks(path: Path, reference: Image, moving: Image) -> Landmarks:
     text = _text(path)
     if text.startswith("Butterfly Registrator"):
         return _butterfly(path, text, reference, moving)
-    if re.match(r'\s*[^,\n]*,"?(true|false)"?,"?[-+.\dI]', text, re.IGNORECASE):
-        return _bigwarp(path, text, reference, moving)
+    if found := re.match(r'[\s,;]*[^,;\t\n]*([,;\t])"?(true|false)"?\1"?[-+.\dI]', text, re.IGNORECASE):
+        return _bigwarp(path, text, found[1], reference, moving)
     table = _read_columns(path, LANDMARK_COLUMNS)
     return Landmarks(table[:, :2], table[:, 2:])
 
@@ -63,37 +62,54 @@ def _butterfly(path: Path, text: str, reference: Image, moving: Image) -> Landma
     return Landmarks(points[:, :2] - 0.5, points[:, 2:] * size / resized - 0.5)
 
 
-def _bigwarp(path: Path, text: str, reference: Image, moving: Image) -> Landmarks:
+def _bigwarp(path: Path, text: str, delimiter: str, reference: Image, moving: Image) -> Landmarks:
     """A name, whether the pair is on, the moving point and the target's; a point not yet set is at infinity."""
     rows = []
-    for line, row in _cells(path, text, ","):
+    for line, row in _cells(path, text, delimiter):
+        while not row[-1]:
+            row.pop()
         if len(row) not in (6, 8):
             raise FileError(path, f"line {line} has {len(row)} values, and BigWarp saves 6 or 8")
         target = len(row) // 2 + 1
         if row[1].lower() == "true" and "Infinity" not in row:
             rows.append((line, row[target : target + 2] + row[2:4]))
-    points = _values(path, rows, ",").reshape(-1, 4)
+    points = _values(path, rows, delimiter).reshape(-1, 4)
     return Landmarks(_in_pixels(path, points[:, :2], reference), _in_pixels(path, points[:, 2:], moving))
 
 
 def _in_pixels(path: Path, points: np.ndarray, image: Image) -> np.ndarray:
-    """Fiji measures a file that states its resolution in that file's unit, such as inches."""
-    if not len(points) or (points.max(axis=0) > CORNER * np.array(image.shape[::-1])).any():
+    """Fiji measures a file that states its resolution in that file's unit, unless the scale was removed."""
+    if not len(points):
         return points
-    if image.px_per_unit:
-        scaled = points * image.px_per_unit / (1, image.aspect)
-        if inside(scaled, image.shape, -1).all():
-            return np.asarray(scaled)
+    size = np.array(image.shape[::-1])
+
+    def is_plausible(reading: np.ndarray) -> bool:
+        cornered = (reading < np.minimum(CORNER * size, CORNER_PX)).all()
+        return bool(not cornered and (abs(reading / size - 0.5) <= 0.5 + MARGIN).all())
+
+    if image.px_per_unit is None or (image.px_per_unit, image.aspect) == (1, 1):
+        if is_plausible(points) or (points > CORNER * size).any():
+            return points
+        cause = "are not in pixels, and that file states no scale"
+    else:
+        scaled = np.asarray(points * image.px_per_unit / (1, image.aspect))
+        if is_plausible(scaled) and (image.px_per_unit >= PLAIN_UNIT or not is_plausible(points)):
+            return scaled
+        if is_plausible(points) and not is_plausible(scaled):
+            return points
+        unit = f"that file's unit of {image.px_per_unit:.4g} px"
+        cause = f"may be in pixels or in {unit}" if is_plausible(points) else f"fit neither pixels nor {unit}"
     raise FileError(
         path,
-        f"its points on {image.name} are not in pixels. In Fiji, remove the scale before you start BigWarp",
+        f"its points on {image.name} {cause}. Save them in pixels, "
+        f"under the header {', '.join(LANDMARK_COLUMNS)}",
     )
 
 
 def _cells(path: Path, text: str, delimiter: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter)
     try:
-        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader if any(row)]
+        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except csv.Error as error:
         raise FileError(path, error) from error
 

@@ -13,7 +13,7 @@ from pydicom.pixels import apply_color_lut, convert_color_space
 from napari_paintreg.errors import FileError
 from napari_paintreg.images import credits
 from napari_paintreg.images.channels import is_colour, with_alpha
-from napari_paintreg.images.damage import checked_jpeg, checked_jpeg2000
+from napari_paintreg.images.damage import check_jpeg, checked_jpeg2000
 from napari_paintreg.images.image import Image, Modality, Resolution
 from napari_paintreg.images.limits import check_size
 
@@ -65,7 +65,7 @@ def _stored_values(data: pydicom.Dataset) -> np.ndarray:
         return data.pixel_array
     frame = get_frame(data.PixelData, 0, number_of_frames=1)
     if syntax in uid.JPEGTransferSyntaxes:
-        checked_jpeg(frame, small=True)
+        check_jpeg(frame)
         if data.BitsStored == 8 and syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
             return data.pixel_array
     values = np.asarray(decode(frame))
@@ -96,8 +96,8 @@ def _padding(data: pydicom.Dataset, stored: np.ndarray) -> np.ndarray:
 def _resolution(data: pydicom.Dataset) -> Resolution:
     """DICOM gives the distance between rows first. A single value stands for both."""
     for name in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio"):
-        sides = np.array(data.get(name) or 0, float, ndmin=1)
-        if (sides > 0).all():
+        sides = [float(side) for side in np.array(data.get(name), object, ndmin=1) if side not in (None, "")]
+        if sides and min(sides) > 0:
             return Resolution(1 / sides[-1], 1 / sides[0], None if name == "PixelAspectRatio" else 1 / 25.4)
     return Resolution()
 

@@ -1,8 +1,10 @@
 """Read JPEG, PNG, JPEG 2000, BMP and WebP files. Of the first three, Pillow reads the headers only: it would
 cut 48-bit colour to 24, and pass over damage."""
 
+import io
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -29,6 +31,8 @@ from napari_paintreg.images.limits import check_size
 from napari_paintreg.images.pixels import load, oriented
 
 _XMP_BOX = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
+_EXIF_BOX = b"JpgTiffExif->JP2"
+_IPTC_RESOURCE = 1028  # among Photoshop's
 _PNG_WORDS = {credits.ARTIST: "Author", credits.COPYRIGHT: "Copyright", credits.MODEL: "Source"}
 
 
@@ -47,7 +51,31 @@ def read_jpeg(path: Path) -> Image:
 
 
 def read_png(path: Path) -> Image:
-    return _read(path, PngImagePlugin.PngImageFile, lambda _: imagecodecs.png_decode(path.read_bytes()))
+    def decode(header: ImageFile.ImageFile) -> np.ndarray:
+        data = path.read_bytes()
+        header.info.update(_png_metadata(data))
+        return np.asarray(imagecodecs.png_decode(data))
+
+    return _read(path, PngImagePlugin.PngImageFile, decode)
+
+
+def _png_metadata(data: bytes) -> dict[str, object]:
+    """Texts and EXIF, also from behind the pixels, and the profiles that ImageMagick spells out in hexadecimal."""
+    file = io.BytesIO(data)
+    file.seek(8)
+    stream, kind = PngImagePlugin.PngStream(file), b""
+    with suppress(OSError, SyntaxError, ValueError, struct.error):  # the pixels may be sound all the same
+        while kind != b"IEND":
+            kind, start, length = stream.read()
+            if kind in (b"eXIf", b"tEXt", b"zTXt", b"iTXt"):
+                stream.call(kind, start, length)
+            file.seek(start + length + 4)
+    found: dict[str, object] = {str(key): value for key, value in stream.im_info.items()}
+    for name in ("exif", "xmp", "iptc"):
+        with suppress(KeyError, IndexError, ValueError):
+            digits = str(found[f"Raw profile type {name}"]).split(maxsplit=2)[2]  # after a name and a length
+            found.setdefault(name, bytes.fromhex(digits))
+    return found
 
 
 def read_jpeg2000(path: Path) -> Image:
@@ -58,6 +86,8 @@ def read_jpeg2000(path: Path) -> Image:
                 header.info.setdefault("icc_profile", bytes(content[3:]))
             elif kind == b"uuid" and content[:16] == _XMP_BOX:
                 header.info["xmp"] = bytes(content[16:])
+            elif kind == b"uuid" and content[:16] == _EXIF_BOX:
+                header.info["exif"] = bytes(content[16:])
         pixels = checked_jpeg2000(data)
         if has_alpha(pixels) and 0 < (most := int(pixels[..., -1].max())) < opaque(pixels.dtype):
             pixels[..., -1] *= int(opaque(pixels.dtype)) // most  # its depth may be less than its type's
@@ -99,7 +129,7 @@ def _read(
         aspect=resolution.aspect,
         profile=header.info.get("icc_profile"),
         turned=orientation in range(2, 9),
-        credits=_credits(header, tags),
+        credits=_credits(header),
     )
 
 
@@ -119,12 +149,15 @@ def _resolution(header: ImageFile.ImageFile, tags: Exif) -> Resolution:
     return Resolution(across, down, None)
 
 
-def _credits(header: ImageFile.ImageFile, tags: Exif) -> credits.Credits:
-    texts = {number: header.info.get(word) for number, word in _PNG_WORDS.items()}
-    for number, value in (*tags.items(), *tags.get_ifd(credits.EXIF).items()):
-        if isinstance(value, str):
-            texts[number] = value.encode("latin-1", "replace")  # as Pillow decoded it
-    return credits.Credits.of(texts, header.info.get("xmp"))
+def _credits(header: ImageFile.ImageFile) -> credits.Credits:
+    texts, tags = {number: header.info.get(word) for number, word in _PNG_WORDS.items()}, Exif()
+    with suppress(OSError, SyntaxError, TypeError, ValueError, struct.error):  # broken EXIF harms no pixel
+        tags.load(header.info.get("exif", b""))
+        for number, value in (*tags.items(), *tags.get_ifd(credits.EXIF).items()):
+            if isinstance(value, str):
+                texts[number] = value.encode("latin-1", "replace")  # as Pillow decoded it
+    iptc = header.info.get("iptc") or header.info.get("photoshop", {}).get(_IPTC_RESOURCE)
+    return credits.Credits.of(texts, header.info.get("xmp"), iptc)
 
 
 def _jp2_boxes(boxes: memoryview) -> Iterator[tuple[bytes, memoryview]]:

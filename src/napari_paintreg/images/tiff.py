@@ -9,12 +9,12 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.channels import as_type, has_alpha, is_mask, opaque, with_alpha
-from napari_paintreg.images.credits import DATE_TAKEN, EXIF, TAGS, XMP, Credits, combined
+from napari_paintreg.images.credits import DATE_TAKEN, EXIF, IPTC, TAGS, XMP, Credits, combined
 from napari_paintreg.images.image import Image, Resolution
 from napari_paintreg.images.limits import MOST_PIXELS, MOST_PIXELS_AT_ONCE, check_size
 from napari_paintreg.images.pixels import Computed, Pixels, converted, load, oriented
 from napari_paintreg.images.pyramid import HELD_BYTES
-from napari_paintreg.images.tiff_pixels import TiffPixels
+from napari_paintreg.images.tiff_pixels import CHECKS, TiffPixels
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _SPACES = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.CIELAB: "Lab", PHOTOMETRIC.CFA: "camera raw"}
@@ -54,7 +54,7 @@ def read_tiff(path: Path) -> Image:
             pixels,
             ppi=resolution.ppi,
             aspect=resolution.aspect,
-            px_per_unit=resolution.ppi and resolution.across,
+            px_per_unit=None if _is_uncalibrated(resolution, file) else resolution.across,
             profile=page.iccprofile,
             stored_levels=tuple(oriented(_pixels(path, level, False), orientation) for level in smaller),
             turned=orientation > 1,
@@ -121,7 +121,7 @@ def _pixels(path: Path, page: tifffile.TiffPage, at_once: bool) -> Pixels:
             block = block.astype(np.uint8) * np.uint8(opaque(np.uint8))
         return block[..., 0] if block.shape[2] == 1 else block
 
-    if not at_once or page.compression == COMPRESSION.JPEG:  # only this way is JPEG checked for damage
+    if not at_once or page.compression in CHECKS:  # only this way is it checked for damage
         return converted(TiffPixels(path, page), interpret)
     planes = page.asarray(squeeze=False, maxworkers=4)[:, 0]
     return np.ascontiguousarray(interpret(planes[0] if len(planes) == 1 else np.dstack(list(planes))))
@@ -180,8 +180,14 @@ def _resolution(page: tifffile.TiffPage, imagej: Mapping[str, object]) -> Resolu
     return Resolution(across, down, unit and unit / 25.4)
 
 
+def _is_uncalibrated(resolution: Resolution, file: tifffile.TiffFile) -> bool:
+    """Whether Fiji measures it in pixels: it takes 72 to the inch for a program's default."""
+    default = (resolution.across, resolution.inches) == (72, 1) and not file.is_imagej
+    return default or not resolution.ppi
+
+
 def _credits(page: tifffile.TiffPage) -> Credits:
     tags = {number: page.tags.valueof(number) for number in TAGS}
     if isinstance(exif := page.tags.valueof(EXIF), dict):
         tags[DATE_TAKEN] = exif.get("DateTimeOriginal")
-    return Credits.of(tags, page.tags.valueof(XMP))
+    return Credits.of(tags, page.tags.valueof(XMP), page.tags.valueof(IPTC))

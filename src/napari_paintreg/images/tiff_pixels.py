@@ -12,10 +12,13 @@ import numpy as np
 import tifffile
 
 from napari_paintreg.errors import FileError
-from napari_paintreg.images.damage import checked_jpeg
+from napari_paintreg.images.damage import check_jpeg, check_jpeg2000
 from napari_paintreg.images.pixels import LazyPixels, window_shape
 
 MAPPED_BYTES = 2**25  # of a file mapped at once: mapped pages count as the process's memory
+CHECKS = {tifffile.COMPRESSION.JPEG.value: check_jpeg} | dict.fromkeys(
+    (33003, 33004, 33005, 34712), check_jpeg2000
+)  # for damage, by the compression's number
 
 
 def stamp_of(path: Path) -> tuple[int, int]:
@@ -39,7 +42,7 @@ class TiffPixels(LazyPixels):
         self._path, self._stamp = path, stamp_of(path)
         self._offsets, self._counts = page.dataoffsets, page.databytecounts
         self._decode, self._tables = page.decode, page.jpegtables
-        self._jpeg = page.compression == tifffile.COMPRESSION.JPEG
+        self._check = CHECKS.get(page.compression)
         self._height = page.tilelength if page.is_tiled else min(page.rowsperstrip, height)
         self._width = page.tilewidth if page.is_tiled else width
         self._down, self._across = -(-height // self._height), -(-width // self._width)
@@ -90,8 +93,8 @@ class TiffPixels(LazyPixels):
             raw = np.zeros((min(self._height, self.shape[0] - top), self._width, self._samples), self.dtype)
             file.seek(self._offsets[index])
             coded = file.read(self._counts[index])
-            if coded and self._jpeg:
-                checked_jpeg(self._tables[:-2] + coded[2:] if self._tables else coded, small=True)
+            if coded and self._check:
+                self._check(self._tables[:-2] + coded[2:] if self._tables else coded)
             segment = self._decode(coded or None, index, jpegtables=self._tables)[0]
             if segment is not None:  # a sparse file leaves blank segments out
                 raw[:, : segment.shape[2]] = segment[0, : len(raw)]
