@@ -14,6 +14,7 @@ import napari_paintreg as paintreg
 from napari_paintreg import Entry, HandOff, Image, Matcher, Project, align, read_image, write_image
 from napari_paintreg.casebook.project import CradleChoices
 from napari_paintreg.errors import OtherMasks, UsageError, WouldReplace
+from napari_paintreg.images.image import holds_bands
 from tests.test_batch import verdicts
 from tests.test_command import run
 from tests.test_mosaic import cut
@@ -85,6 +86,44 @@ def test_a_fuller_mosaic_stays_and_a_folder_or_a_wildcard_names_the_tiles(sample
     assert read_image(tmp_path / "out/mosaic.tif").shape == fewer.image.shape
 
 
+def test_a_mosaic_loses_no_tile_and_no_anchor_unasked(sample, tmp_path):
+    grey = (sample.panel.infrared * 255).astype("u1")
+    a, b, c = (Image(grey[top : top + 340], name) for name, top in zip("abc", (0, 230, 460), strict=True))
+    paintreg.save_mosaic(paintreg.join_tiles([a, b]), tmp_path)
+    with pytest.raises(WouldReplace, match="with a, which this one lacks"):
+        paintreg.save_mosaic(paintreg.join_tiles([b, c]), tmp_path)
+    paintreg.save_mosaic(paintreg.join_tiles([a, b, c], sample.visible), tmp_path)
+    kept = contents(tmp_path)
+    with pytest.raises(WouldReplace, match="this mosaic is not"):
+        paintreg.save_mosaic(paintreg.join_tiles([a, b, c]), tmp_path)
+    assert contents(tmp_path) == kept
+
+
+def test_an_earlier_mosaic_among_the_tiles_is_no_tile(sample, tmp_path):
+    tiles = next(cut(sample.panel.infrared, 300))
+    for number, tile in enumerate(tiles):
+        write_image(tmp_path / f"m/{number}.tif", tile)
+    for out in ("m", "again"):
+        assert run("mosaic", tmp_path / "m", "--out", tmp_path / out) == 0
+    assert len(json.loads((tmp_path / "again/mosaic.json").read_text())["tiles"]) == len(tiles)
+
+
+def test_outputs_of_release_0_2_are_known_by_their_files(files, namesakes, tmp_path):
+    visible, xray, other = map(read_image, (files["vis"], *namesakes))
+    result, out = align(visible, xray), tmp_path / "out"
+
+    def project(image):
+        return Project((Entry(visible), Entry(image, alignments={"vis": result})), "vis")
+
+    written = paintreg.run_project(project(xray), out)
+    mark = json.loads((out / "painting.json").read_text())
+    del mark["named"]
+    (out / "painting.json").write_text(json.dumps(mark | {"images": ["looks that were decoded otherwise"]}))
+    with pytest.raises(WouldReplace, match="another image called xray"):
+        paintreg.run_project(project(other), out)
+    assert paintreg.run_project(project(xray), out) == written
+
+
 def test_the_engine_refuses_what_the_command_does(sample):
     pair, marks = (sample.visible, sample.xray.image), paintreg.Landmarks(np.eye(4, 2), np.eye(4, 2))
     for call in (
@@ -147,6 +186,18 @@ def test_every_band_of_an_array_is_carried(sample, count):
         assert np.array_equal(carried[..., band], result.apply(bands[..., band].copy()).pixels[:, :][..., 0])
     with pytest.raises(UsageError, match="no transparency"):
         align(sample.visible, bands)
+
+
+@pytest.mark.parametrize("levels", [np.linspace(0, 255, 50), 255])
+def test_a_sparse_last_band_is_no_transparency(sample, levels):
+    grey = (sample.panel.infrared * 255).astype("u1")
+    result, bands = align(sample.visible, grey), np.dstack([grey, grey, grey, 0 * grey])
+    bands[100:150, 100:150, 3] = levels
+    expected = np.atleast_3d(result.apply(grey).pixels[:, :])[..., 0]
+    assert np.array_equal(result.apply(bands).pixels[:, :][..., 0], expected)
+    cut_out = np.zeros_like(bands)
+    cut_out[100:150, 100:150] = 255
+    assert not holds_bands(cut_out)
 
 
 def test_a_batch_takes_the_overall_view_and_accounts_for_every_file(sample, files, tmp_path):

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
@@ -15,12 +16,12 @@ from napari_paintreg.casebook.layered import layered_suffix, write_layered
 from napari_paintreg.casebook.mosaics import check_earlier_mosaic, mosaic_outputs, save_mosaic
 from napari_paintreg.casebook.outputs import check_outputs, output_files, set_aside
 from napari_paintreg.casebook.project import Entry, Form, Project
-from napari_paintreg.casebook.records import Record, read_record, write_record
+from napari_paintreg.casebook.records import Record, file_hash, read_record, write_record
 from napari_paintreg.casebook.report import write_report
 from napari_paintreg.casebook.stacks import on_grid, save_figure, stack_grid, write_layer, write_pyramid
 from napari_paintreg.cradle.removal import Removal, remove_cradle
 from napari_paintreg.craquelure.cracks import Cracks
-from napari_paintreg.errors import WouldReplace
+from napari_paintreg.errors import FileError, WouldReplace
 from napari_paintreg.images.atomic import check_closed
 from napari_paintreg.images.image import Image
 from napari_paintreg.progress import Progress, in_steps, part, silent
@@ -112,6 +113,8 @@ def _claim(project: Project, folder: Path, replace: bool, progress: Progress) ->
     earlier = read_record(mark, "outputs", _parse_mark) if mark.exists() else None
     if earlier and not replace:
         name, images, named = earlier
+        if not named:  # release 0.2 decoded some files otherwise, so that their looks have changed
+            images |= {looks[image.name] for image in _recorded(project, folder)}
         if not images & set(looks.values()):
             raise WouldReplace(folder, f"the folder of another painting, {name}")
         for entry in project.entries:
@@ -126,6 +129,22 @@ def _claim(project: Project, folder: Path, replace: bool, progress: Progress) ->
             raise WouldReplace(found[0], "the result of another job")
     named = (earlier[2] if earlier else {}) | looks
     write_record(mark, "outputs", {"name": project.name, "images": sorted(looks.values()), "named": named})
+
+
+def _recorded(project: Project, folder: Path) -> list[Image]:
+    """The images whose very files the records in `folder` name as inputs."""
+
+    def inputs(record: Record) -> set[str | None]:
+        return {value.get("sha256") for value in record.values() if isinstance(value, dict)}
+
+    hashes: set[str | None] = set()
+    for path in (
+        path for place in ("records", "decradled", "cracks") for path in folder.glob(f"{place}/*.json")
+    ):
+        with suppress(FileError):
+            hashes |= read_record(path, None, inputs)
+    images = (entry.image for entry in project.entries)
+    return [image for image in images if image.path and file_hash(image.path) in hashes]
 
 
 def _parse_mark(record: Record) -> tuple[str, set[str], dict[str, str]]:

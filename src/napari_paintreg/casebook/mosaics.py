@@ -52,7 +52,7 @@ def save_mosaic(
 ) -> list[Path]:
     """Write `mosaic.tif`, `mosaic.sources.tif`, `mosaic.json` and each tile's `<name>.json` into `folder`.
 
-    An earlier mosaic that is fuller, or was made of other images, stays unless `replace` is set.
+    An earlier mosaic with a tile or an anchor that this one lacks stays unless `replace` is set.
     """
     tiles, reference = mosaic.tiles, mosaic.reference
     outputs = mosaic_outputs(Path(folder), tiles)
@@ -100,7 +100,7 @@ def _leads_to_mosaic(record: Record) -> bool:
 
 
 def check_earlier_mosaic(mosaic: Mosaic, folder: Path) -> None:
-    """Raise `WouldReplace` unless what is in `folder` is this mosaic, with at most as many tiles placed."""
+    """Raise `WouldReplace` unless what is in `folder` is this mosaic, or a part of it."""
     (_, own), *of_tiles = mosaic_outputs(folder, mosaic.tiles)
     check_same_inputs(own, {})
 
@@ -119,8 +119,18 @@ def check_earlier_mosaic(mosaic: Mosaic, folder: Path) -> None:
                 raise WouldReplace(own[2], f"the result for another {by_name[tile.name]['name']}")
         if mosaic.reference and record["reference"] and not is_same(record["reference"], mosaic.reference):
             raise WouldReplace(own[2], f"anchored to another photograph, {record['reference']['name']}")
-        if (placed := sum(tile["verdict"] != "refused" for tile in record["tiles"])) > len(mosaic.transforms):
-            raise WouldReplace(own[2], f"a fuller mosaic, of {placed} tiles against {len(mosaic.transforms)}")
+        placed = [tile for tile in record["tiles"] if tile["verdict"] != "refused"]
+        if len(placed) > len(mosaic.transforms):
+            raise WouldReplace(
+                own[2], f"a fuller mosaic, of {len(placed)} tiles against {len(mosaic.transforms)}"
+            )
+        now = [mosaic.tiles[number] for number in mosaic.transforms]
+        hashes = {identify(tile)["sha256"] for tile in now} - {None}
+        for earlier in placed:
+            if earlier["sha256"] not in hashes and not any(is_same(earlier, tile) for tile in now):
+                raise WouldReplace(own[2], f"a mosaic with {earlier['name']}, which this one lacks")
+        if record["reference"] and not mosaic.reference:
+            raise WouldReplace(own[2], f"anchored to {record['reference']['name']}, and this mosaic is not")
 
     if own[2].exists():
         read_record(own[2], None, check)

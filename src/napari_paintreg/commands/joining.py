@@ -19,6 +19,9 @@ def _tiles_of(source: Path, reference: Path | None, out: Path) -> list[Path]:
     if not source.is_dir():
         return [source]
     own = {path.resolve() for path in (reference, *mosaic_outputs(out, [])[0][1]) if path}
+    *pictures, record = mosaic_outputs(source, [])[0][1]
+    if is_result(record):
+        own |= {path.resolve() for path in pictures if is_result(path)}
     listed = [path for path in entries_of(source) if path.resolve() not in own]
     tiles = [path for path in listed if path.is_file() and is_image(path)]
     if not tiles:

@@ -31,11 +31,12 @@ def opaque(dtype: DTypeLike) -> float:
 
 
 def is_mask(band: np.ndarray) -> bool:
-    """Whether a band is nearly everywhere clear or opaque, and somewhere opaque, as transparency is."""
+    """Whether a band is nearly everywhere clear or opaque, and more often opaque than between, as transparency is."""
     if band.dtype.kind not in "uif":
         return False
     full = np.count_nonzero(band == opaque(band.dtype))
-    return bool(full and full + np.count_nonzero(band == 0) >= MASK_SHARE * band.size)
+    between = np.count_nonzero(band) - full
+    return bool(full > between and band.size - between >= MASK_SHARE * band.size)
 
 
 def without_alpha(block: np.ndarray) -> np.ndarray:

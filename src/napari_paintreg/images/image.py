@@ -18,6 +18,9 @@ from napari_paintreg.images.pixels import LazyPixels, Pixels, converted
 from napari_paintreg.images.pyramid import Pyramid
 
 SQUARE, MOST_ASPECT = 1.01, 20  # a pixel's longer side over its shorter
+SHOWN_SHARE = (
+    0.25  # of a picture: a last band that would hide the rest of it is a sparse map, as of an element
+)
 
 
 class Modality(StrEnum):
@@ -134,7 +137,14 @@ class Image:
 
 def holds_bands(image: object) -> TypeGuard[np.ndarray]:
     """Whether it is a plain array of 2 or 4 bands, the last of which is a picture and not transparency."""
-    return isinstance(image, np.ndarray) and has_alpha(image) and not is_mask(image[..., -1])
+    if not isinstance(image, np.ndarray) or not has_alpha(image):
+        return False
+    if not is_mask(last := image[..., -1]):
+        return True
+    if np.count_nonzero(last) >= SHOWN_SHARE * last.size:
+        return False
+    hidden = np.nan_to_num(image[last == 0, :-1])
+    return bool((hidden != hidden[0]).any())
 
 
 def as_image(image: Image | LazyPixels | ArrayLike, name: str = "image") -> Image:
