@@ -1,6 +1,7 @@
 """`paintreg batch`, here and on a real Dask scheduler."""
 
 import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,8 @@ from dataclasses import replace
 import pytest
 from distributed import LocalCluster
 
-from napari_paintreg import load_project, save_project, write_image
+from napari_paintreg import load_project, read_image, save_project, write_image
+from napari_paintreg.casebook.folders import contents_of
 from napari_paintreg.cli import main
 from tests.test_mosaic import cut
 
@@ -144,3 +146,58 @@ def test_another_folder_of_the_same_name_is_not_taken_for_finished(collection, t
     shutil.copytree(tmp_path / "in/b", tmp_path / "other/b", copy_function=shutil.copy)
     for place, status in (("in", 0), ("other", 1), ("in", 0)):
         assert main(["batch", str(tmp_path / place / "b"), "--out", str(tmp_path / "out")]) == status
+
+
+@pytest.mark.parametrize("case", ["unnamed", "added", "worked on", "release 0.2"])
+def test_a_detail_gives_way_to_a_wider_photograph(sample, files, tmp_path, case):
+    work, out = tmp_path / "work", tmp_path / "out"
+    words, file = ["batch", str(work), "--out", str(out)], out / "work/work.paintreg"
+    write_image(work / "vis_detail.tif", sample.visible.pixels[200:560, 150:500])
+    shutil.copy(files["irr"], work)
+
+    def set_scale(mm_per_px):
+        project = load_project(file)
+        first, *others = project.entries
+        save_project(replace(project, entries=(replace(first, mm_per_px=mm_per_px), *others)), file)
+
+    if case != "unnamed":
+        assert main(words) == 0
+    if case in ("worked on", "release 0.2"):
+        set_scale(0.5)
+    wider = "overall" if case == "unnamed" else "vis_overall"
+    shutil.copy(files["vis"], work / f"{wider}.tif")
+    assert main(words) == 0
+    if case == "release 0.2":  # which left a finished painting on the detail
+        set_scale(None)
+        record = json.loads((out / "work/finished.json").read_text())
+        del record["reference"]
+        record["inputs"]["../out/work/work.paintreg"] = [file.stat().st_size, file.stat().st_mtime_ns]
+        (out / "work/finished.json").write_text(json.dumps(record))
+        assert main(words) == 0
+    kept = case == "worked on"
+    assert load_project(file).reference == ("vis_detail" if kept else wider)
+    assert ("vis_overall shows more" in (out / "verdicts.csv").read_text()) == kept
+    shapes = [read_image(path).shape for path in out.glob("work/layers/*")]
+    assert shapes == [(360, 350) if kept else sample.visible.shape] * 3
+
+
+def test_unreadable_files_cost_only_themselves(collection, tmp_path):
+    folder, out = tmp_path / "in/d", tmp_path / "out"
+    words, bad = ["batch", str(folder), "--out", str(out)], ["irr frames/bad.tif", "vis_detail.jpg"]
+    for name in bad:
+        (folder / name).write_bytes(b"II*\0 cut short")
+    assert main(words) == 1 and load_project(out / "d/d.paintreg").reference == "vis"
+    assert [name for (_, name), verdict in verdicts(out).items() if verdict == "failed"] == bad
+    (folder / bad[0]).unlink()
+    assert main(words) == 1 and verdicts(out) == {("d", "irr frames"): "good", ("d", bad[1]): "failed"}
+    (folder / bad[1]).unlink()
+    assert main(words) == 0 and verdicts(out) == {("d", "irr frames"): "good"}
+
+
+def test_only_a_whole_word_names_a_folder_of_tiles(tmp_path):
+    tiled = {"Tiles", "IR_FRAMES", "OsirisFrames", "xrayplates"}
+    for name in (*tiled, "Templates", "IR textiles"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.tif").touch()
+    sources = contents_of(tmp_path, tmp_path / "out/a").sources
+    assert {name for name, source in sources.items() if source.path.is_dir()} == tiled

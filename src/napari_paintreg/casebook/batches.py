@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from napari_paintreg.casebook.delivery import run_project
-from napari_paintreg.casebook.folders import contents_of, extend_project
+from napari_paintreg.casebook.folders import contents_of, extend_project, wider_photograph
 from napari_paintreg.casebook.outputs import check_outputs, output_files, set_aside
 from napari_paintreg.casebook.project import Project
 from napari_paintreg.casebook.project_files import SUFFIX, load_project, save_project
 from napari_paintreg.casebook.records import Record, read_record, write_record
 from napari_paintreg.casebook.tables import write_table
 from napari_paintreg.errors import Cancelled, FileError, PaintregError, UsageError
+from napari_paintreg.images.image import Image
 from napari_paintreg.images.tiff_pixels import stamp_of
 from napari_paintreg.progress import Progress, part, silent
 
@@ -82,7 +83,8 @@ def _run(job: Job, progress: Progress) -> list[Row]:
     file = job.out / f"{job.out.name}{SUFFIX}" if job.source.is_dir() else job.source
     fresh = job.source.is_dir() and not file.exists()
     project = Project(name=job.out.name) if fresh else load_project(file, progress=part(progress, 0, 0.05))
-    failures: list[FileError] = []
+    failures: dict[str, FileError] = {}
+    waiting: set[Path] = set()  # files that failed, and the new tiles of their mosaics
     unused: dict[Path, str] = {}
     if job.source.is_dir():
         contents = contents_of(job.source, job.out)
@@ -97,20 +99,30 @@ def _run(job: Job, progress: Progress) -> list[Row]:
         if extended is not project:
             save_project(extended, file)
             project = load_project(file)  # as a resumed job will see it
-        accounted = {path.resolve() for path in (*project.originals, *(one.path for one in failures)) if path}
-        unused = contents.unused | {
-            path: "it is not in the project" for real, path in files.items() if real not in accounted
+        held = {path.resolve() for path in project.originals if path}
+        waiting = {
+            path for name in failures for path in contents.sources[name].files if path.resolve() not in held
         }
-    # A file that failed is left out, so that the next run sees it as new and tries it again.
-    inputs = _stamps(job, {file, *project.originals, *_listed(job)} - {one.path for one in failures})
+        accounted = held | {one.path.resolve() for one in failures.values()}
+        unused = contents.unused | {
+            path: "another tile of its mosaic failed" if path in waiting else "it is not in the project"
+            for real, path in files.items()
+            if real not in accounted
+        }
+    # What is waiting is left out, so that the next run sees it as new and tries it again.
+    inputs = _stamps(job, {file, *project.originals, *_listed(job)} - waiting)
     earlier = _outputs(job)
     written = run_project(project, job.out, replace=job.replace, progress=part(progress, 0.4, 1))
     set_aside(job.out, earlier - set(written))
-    rows = _rows(job.out.name, project)
-    rows += [(job.out.name, _within(job, one.path), FAILED, None, str(one)) for one in failures]
+    rows = _rows(job.out.name, project, wider_photograph(project) if job.source.is_dir() else None)
+    rows += [(job.out.name, _within(job, one.path), FAILED, None, str(one)) for one in failures.values()]
     rows += [(job.out.name, _within(job, path), UNUSED, None, why) for path, why in unused.items()]
     outputs = {path.relative_to(job.out).as_posix(): path.stat().st_size for path in written}
-    write_record(job.out / FINISHED, KIND, {"inputs": inputs, "outputs": outputs, "rows": rows})
+    write_record(
+        job.out / FINISHED,
+        KIND,
+        {"inputs": inputs, "outputs": outputs, "rows": rows, "reference": project.reference},
+    )
     return rows
 
 
@@ -155,6 +167,9 @@ def _finished(job: Job) -> list[Row] | None:
     """The rows of the last run, if its inputs and outputs are still as they were."""
 
     def parse(record: Record) -> list[Row] | None:
+        # Release 0.2 names no reference, and may have taken a detail for it.
+        if "reference" not in record or any(row[2] == FAILED for row in record["rows"]):
+            return None
         same = _stamps(job, [*_inputs(job, record), *_listed(job)]) == record["inputs"]
         whole = all((job.out / name).stat().st_size == size for name, size in record["outputs"].items())
         named = {row[1] for row in record["rows"] if row[2] == UNUSED}
@@ -167,12 +182,16 @@ def _finished(job: Job) -> list[Row] | None:
     return None
 
 
-def _rows(painting: str, project: Project) -> list[Row]:
+def _rows(painting: str, project: Project, wider: Image | None) -> list[Row]:
     rows: list[Row] = []
     verdicts = project.verdicts
     for entry in project.entries:
         name, result = entry.image.name, entry.alignments.get(project.reference or "")
         notes = (
+            wider
+            and name == project.reference
+            and f"{wider.name} shows more of the painting, but hand work depends on this reference. "
+            "Change it in the project, or delete that to start afresh.",
             entry.mosaic and entry.mosaic.describe(),
             result and result.advice,
             entry.cradle and entry.cradle.grain and f"Cradle removed: {entry.cradle.cradle.describe()}",

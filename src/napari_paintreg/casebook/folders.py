@@ -1,5 +1,6 @@
 """Make a project of a folder that holds the images of one painting."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from napari_paintreg.casebook.outputs import is_result
-from napari_paintreg.casebook.overall_view import overall_view
+from napari_paintreg.casebook.overall_view import WIDER, overall_view, shown_area
 from napari_paintreg.casebook.project import CradleChoices, Entry, Project
 from napari_paintreg.cradle.detection import detect_members
 from napari_paintreg.cradle.removal import GrainMethod
@@ -21,6 +22,9 @@ from napari_paintreg.progress import Progress, in_parallel, in_steps, part
 from napari_paintreg.registration.alignment import align
 
 TILE_WORDS = ("tiles", "plates", "frames")
+FAR_WIDER = (
+    1.5  # times the area: an unnamed colour image may be UV, and wins only over what is plainly a detail
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Contents:
 
 
 def contents_of(folder: Path, out: Path) -> Contents:
-    """With its subfolders. One whose name ends in one of TILE_WORDS holds tiles; `out` is passed over."""
+    """With its subfolders. One whose last word is among TILE_WORDS holds tiles; `out` is passed over."""
     found: list[Source] = []
     unused: dict[Path, str] = {}
     visited = {out.resolve(), out.parent.resolve()}
@@ -59,7 +63,7 @@ def contents_of(folder: Path, out: Path) -> Contents:
                 unused[path] = "it is no image that we read"
             elif place != folder and is_result(path) and _has_record(place):
                 unused[path] = "it is an earlier result"
-            elif place != folder and place.name.lower().endswith(TILE_WORDS):
+            elif place != folder and _names_tiles(place.name):
                 tiles.append(path)
             else:
                 found.append(Source(path, [path], own))
@@ -70,6 +74,13 @@ def contents_of(folder: Path, out: Path) -> Contents:
     if not found:
         raise FileError(folder, "it holds no images")
     return Contents(dict(zip(_names(found, folder), found, strict=True)), unused)
+
+
+def _names_tiles(name: str) -> bool:
+    """Such as "IR frames", "OsirisFrames" and "xrayplates", but not "Templates" or "textiles"."""
+    word = re.split(r"[\W\d_]|(?=[A-Z][a-z])", name)[-1].lower()
+    heads = (word.removesuffix(ending) for ending in TILE_WORDS if word.endswith(ending))
+    return any(not head or guess_modality(head) is not Modality.OTHER for head in heads)
 
 
 def _has_record(place: Path) -> bool:
@@ -95,13 +106,14 @@ def _names(sources: Sequence[Source], folder: Path) -> list[str]:
 
 def extend_project(
     project: Project, folder: Path, sources: Mapping[str, Source], seen: set[Path], progress: Progress
-) -> tuple[Project, list[FileError]]:
+) -> tuple[Project, dict[str, FileError]]:
     """Add the folder's new files: join tiles, align all to the photograph, find cradles. Those `seen` are not new.
 
-    Also returns why files could not be read. Without its photograph, though, the whole painting fails.
+    Also returns why sources could not be read, by name. Without any photograph, though, the whole painting fails.
     """
     entries = {entry.image.name: entry for entry in project.entries}
-    held, failures = {path.resolve() for path in (*project.originals, *seen) if path}, []
+    held = {path.resolve() for path in (*project.originals, *seen) if path}
+    failures: dict[str, FileError] = {}
     new = {
         name: source
         for name, source in sources.items()
@@ -118,25 +130,75 @@ def extend_project(
         try:
             entries[name] = _opened(name, new[name], share)
         except FileError as error:
-            if len(sources) == 1 or (new[name].modality is Modality.VISIBLE and not project.reference):
-                raise
-            failures.append(error)
+            failures[name] = error
             del new[name]
 
     def work(name: str, share: Progress) -> None:
         entries[name] = _worked(entries[name], None if name == reference else entries[reference].image, share)
 
     in_steps([partial(open_, name) for name in new], part(progress, 0, 0.3))
+    if not project.reference and not any(one.image.modality is Modality.VISIBLE for one in entries.values()):
+        for name, error in failures.items():
+            if not entries or sources[name].modality is Modality.VISIBLE:
+                raise error
     if not new:
-        return project, failures
+        return _on_overall_view(project, part(progress, 0.3, 1)), failures
     reference = project.reference or _reference(
         folder, [one.image for one in entries.values()], part(progress, 0.3, 0.4)
     )
-    in_steps([partial(work, name) for name in new], part(progress, 0.4, 1))
+    in_steps([partial(work, name) for name in new], part(progress, 0.4, 0.9))
     ordered = sorted(
         entries.values(), key=lambda entry: not project.entries and entry.image.name != reference
     )
-    return replace(project, entries=tuple(ordered), reference=reference), failures
+    project = replace(project, entries=tuple(ordered), reference=reference)
+    return _on_overall_view(project, part(progress, 0.9, 1)), failures
+
+
+def wider_photograph(project: Project) -> Image | None:
+    """The aligned photograph that shows most, if the reference shows only a part of that."""
+    areas = {}
+    for entry, result in project.aligned:
+        image, reference = entry.image, project[project.reference or ""].image
+        if image.modality is Modality.VISIBLE or _is_unnamed_colour(image):
+            outranked = reference.modality is Modality.VISIBLE and image.modality is Modality.OTHER
+            if (area := shown_area(reference, image, result.accepted)) > (FAR_WIDER if outranked else WIDER):
+                areas[image] = area
+    return max(areas, key=lambda image: areas[image], default=None)
+
+
+def _on_overall_view(project: Project, progress: Progress) -> Project:
+    """Align everything anew to a wider photograph, if there is one and no hand work depends on the reference."""
+    if (wider := wider_photograph(project)) is None or _keeps_reference(project):
+        return project
+
+    def realigned(entry: Entry, share: Progress) -> Entry:
+        if entry.image is wider:
+            return replace(entry, alignments={})
+        return replace(entry, alignments={wider.name: align(wider, entry.image, progress=share)})
+
+    ordered = sorted(project.entries, key=lambda entry: entry.image is not wider)
+    entries = in_steps([partial(realigned, entry) for entry in ordered], progress)
+    return replace(project, entries=tuple(entries), reference=wider.name)
+
+
+def _keeps_reference(project: Project) -> bool:
+    """Whether the reference was chosen by hand, which leaves alignments to another, or has been worked on."""
+    return bool(
+        project.landmarks
+        or project.figures
+        or project.hand_off.crop
+        or project[project.reference or ""].mm_per_px
+        or any(len(entry.masks) for entry in project.entries)
+        or any(
+            name != project.reference or result.hand
+            for entry in project.entries
+            for name, result in entry.alignments.items()
+        )
+    )
+
+
+def _is_unnamed_colour(image: Image) -> bool:
+    return image.modality is Modality.OTHER and is_colour(image.pixels)
 
 
 def _may_redo(project: Project, entry: Entry) -> bool:
@@ -157,7 +219,7 @@ def _may_redo(project: Project, entry: Entry) -> bool:
 def _reference(folder: Path, images: Sequence[Image], progress: Progress) -> str:
     """Among the photographs: those named so, or else the colour images that are not named as anything else."""
     photographs = [image for image in images if image.modality is Modality.VISIBLE] or [
-        image for image in images if image.modality is Modality.OTHER and is_colour(image.pixels)
+        image for image in images if _is_unnamed_colour(image)
     ]
     if not photographs and len(images) > 1:
         raise FileError(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from napari_paintreg.geometry.transform import outline
+from napari_paintreg.geometry.transform import Transform, outline
 from napari_paintreg.images.image import Image
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration.alignment import align
@@ -39,7 +39,10 @@ def overall_view(photographs: Sequence[Image], others: Sequence[Image], progress
 def _area_ratio(view: Image, other: Image, progress: Progress) -> float | None:
     """How much `other` shows, in areas of `view`; None if they do not match."""
     transform = align(view, other, model="homography", progress=progress).transform
-    if transform is None:
-        return None
+    return None if transform is None else shown_area(view, other, transform)
+
+
+def shown_area(view: Image, other: Image, transform: Transform) -> float:
+    """How much `other` shows, in areas of the `view` that it is aligned to."""
     footprint = transform.to_reference(outline(other.shape)).astype(np.float32)
     return float(cv2.contourArea(footprint) / np.prod(view.shape))
