@@ -73,7 +73,7 @@ class Field:
 
     @property
     def steepness(self) -> float:
-        """The field's largest slope in any direction, in px per px, going by its coefficients. Below 1 it cannot fold."""
+        """The largest slope in any direction, in px per px, going by the coefficients. Below 1 it cannot fold."""
         across, down = np.diff(self.coefficients, axis=1), np.diff(self.coefficients, axis=0)
         slopes = []
         for x, y in ((x, y) for x in (across[:-1], across[1:]) for y in (down[:, :-1], down[:, 1:])):

@@ -88,13 +88,15 @@ def fit_transform(
     weights: np.ndarray | None = None,
     box: np.ndarray | None = None,
     stiffness: float | None = None,
+    settled: bool = False,
     shapes: Shapes | None = None,
     near: np.ndarray | None = None,
 ) -> Fit:
     """Fit `model` to (N, 2) pairs of points.
 
     A flexible model's field spans `box` (top left and bottom right on the reference; by default the points'
-    own). Its stiffness is chosen by cross-validation, starting from `stiffness`, and may be no field at all.
+    own). Its stiffness is chosen by cross-validation, starting from `stiffness` unless that is `settled`,
+    and may be no field at all.
     Given the images' `shapes`, it follows a lens beyond the points. Given a matrix that it is `near`, it
     departs from that one only in the ways that the points can measure.
     """
@@ -125,7 +127,7 @@ def fit_transform(
     residuals = project(np.linalg.pinv(matrix), moving) - reference
     lens = shapes and lens_shifts(reference, moving, matrix, weights, shapes)
     left = residuals - lens(reference) if lens else residuals
-    smooth = fit_field(reference, left, weights, box, stiffness)
+    smooth = fit_field(reference, left, weights, box, stiffness, settled=settled)
     # The homography saw every pair too: add what holding each out cost it. With a lens, pairs are many.
     cost = 0 if lens else held_out - residuals
     plain = np.linalg.norm(left + cost, axis=1)

@@ -1,7 +1,7 @@
 """Fit a smooth field to scattered displacements: a penalised spline, its stiffness cross-validated."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -29,8 +29,13 @@ def fit_field(
     weights: np.ndarray,
     box: np.ndarray,
     stiffness: float | None = None,
+    *,
+    settled: bool = False,
 ) -> Smoothed | None:
-    """The field that best predicts each of the (N, 2) `shifts` from the others, or None if all would fold."""
+    """The field that best predicts each of the (N, 2) `shifts` from the others, or None if all would fold.
+
+    The search starts from `stiffness`, and stays there if that is `settled`.
+    """
     size = np.maximum(box[1] - box[0], 1)
     cells = np.clip(len(points) / POINTS_PER_CELL, 9, MOST_CELLS)
     spacing = max(float(np.sqrt(size.prod() / cells)), size.max() / (MOST_CELLS / 5))
@@ -66,7 +71,7 @@ def fit_field(
     power = round(np.log(stiffness or 0.2) / np.log(STIFFNESS_STEP))
     while attempt(power)[1] is None and power + 1 in STIFFNESS_STEPS:
         power += 1
-    for direction in (1, -1):
+    for direction in () if settled else (1, -1):
         start = power
         while power + direction in STIFFNESS_STEPS and attempt(power + direction)[0] < attempt(power)[0]:
             power += direction
@@ -75,6 +80,7 @@ def fit_field(
     return attempt(power)[1]
 
 
+@lru_cache(4)
 def _bending(rows: int, columns: int) -> np.ndarray:
     """The thin-plate energy of a grid of coefficients, as a quadratic form."""
 

@@ -7,6 +7,7 @@ from napari_paintreg.images.pixels import Computed, Pixels, grown
 
 EXTREME = 0.04  # of the grey range from black or white: padding, and unexposed or burnt film
 FLAT = 0.012  # of the grey range: padding varies no more from pixel to pixel
+ALONG = 0.9  # of one of the file's edges is taken up by a margin
 LEAST_PICTURE = 0.1  # of the file's area; what is smaller is rather a sparse map
 SAMPLE = 512  # px of the windows in which hot pixels are sought
 
@@ -17,22 +18,25 @@ def picture_outline(overview: np.ndarray) -> np.ndarray | None:
     Convex, so that a black background is only left out where no paint lies beyond it.
     """
     grey = overview.astype(np.float32)
-    low, high = np.percentile(grey, [0.5, 99.5])
+    low, high = np.percentile(grey[::2, ::2], [0.5, 99.5])
     if min(grey.shape) < 16 or high <= low:
         return None
     flat = np.abs(grey - cv2.medianBlur(grey, 3)) <= FLAT * (high - low)
     margins = np.zeros(grey.shape, bool)
     for extreme in (grey <= low + EXTREME * (high - low), grey >= high - EXTREME * (high - low)):
+        if max(edge.mean() for edge in _edges(extreme & flat)) <= ALONG:
+            continue
         _, parts = cv2.connectedComponents((extreme & flat).view(np.uint8), connectivity=4)
-        # A margin takes up a good part of one of the file's edges.
-        for edge in (parts[0], parts[-1], parts[:, 0], parts[:, -1]):
-            counts = np.bincount(edge, minlength=2)
-            if counts[1:].sum() > 0.9 * len(edge):
-                margins |= np.isin(parts, np.flatnonzero(counts[1:]) + 1)
+        outer = np.concatenate([edge[edge > 0] for edge in _edges(parts) if np.mean(edge > 0) > ALONG])
+        margins |= np.isin(parts, np.unique(outer))
     picture = cv2.morphologyEx((~margins).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     if not margins.any() or picture.mean() < LEAST_PICTURE:
         return None
     return np.asarray(cv2.convexHull(cv2.findNonZero(picture)), float).reshape(-1, 2)
+
+
+def _edges(picture: np.ndarray) -> list[np.ndarray]:
+    return [picture[0], picture[-1], picture[:, 0], picture[:, -1]]
 
 
 def without_hot_pixels(grey: Pixels) -> Pixels:

@@ -38,7 +38,7 @@ LANDMARK_REACH = 0.1  # of the overlap's side: what a single landmark is taken t
 HAND_ERROR = 0.02  # of the overlap's side: landmarks further than this from the matches contradict them
 NO_MATCH = (
     "No convincing match was found. If both images show the same painting, mask rulers and charts "
-    "and try again, or place four landmarks by hand."
+    "and try again, or place four landmarks by hand. If they share only their cracks, try the method MFD on cracks."
 )
 
 
@@ -225,7 +225,8 @@ def _finished(
     result: Alignment, pair: Pair, evidence: Evidence, pieces: bool, progress: Progress
 ) -> Alignment:
     """Matching always bends and parts, so that a stiffer model is measured against all the matches."""
-    level, evidence = evidence.telling.level, in_pieces(pair, evidence, result.hand, part(progress, 0, 0.8))
+    level = last if (last := evidence.surveys[-1].level).overlapping else evidence.telling.level
+    evidence = in_pieces(pair, evidence, result.hand, part(progress, 0, 0.8))
     matches, fit = evidence.matches, evidence.fit
     if result.model is not Model.FLEXIBLE or (fit.transform.pieces and not pieces):
         box = pair.box(fit.transform)

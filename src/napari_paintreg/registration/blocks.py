@@ -146,17 +146,20 @@ def _taper(size: int) -> np.ndarray:
 
 def _window(size: int, usable: np.ndarray) -> np.ndarray:
     """Weights that fade towards each block's border, and towards what cannot be used."""
-    if usable.all():
+    if not len(partly := np.flatnonzero(~usable.all(axis=(1, 2)))):
         return _taper(size)[None]
-    soft = cv2.blur(cv2.erode(usable.reshape(-1, size).astype(np.float32), np.ones((7, 7))), (5, 5))
-    return np.asarray(soft.reshape(usable.shape) * _taper(size))
+    windows = np.repeat(_taper(size)[None], len(usable), axis=0)
+    shrunk = cv2.erode(usable[partly].reshape(-1, size).view(np.uint8), np.ones((7, 7), np.uint8))
+    windows[partly] *= cv2.boxFilter(shrunk, cv2.CV_32F, (5, 5)).reshape(-1, size, size)
+    return windows
 
 
 def _spectra(blocks: np.ndarray, window: np.ndarray, grey_range: float) -> np.ndarray:
     # Stacked into one tall picture; the window hides the rows where blocks touch.
     fields = structure(blocks.reshape(-1, blocks.shape[2]), grey_range).reshape(blocks.shape)
     fields *= window
-    fields -= window * (fields.sum(axis=(1, 2)) / (window.sum(axis=(1, 2)) + 1e-6))[:, None, None]
+    means = fields.sum(axis=(1, 2)) / (window.sum(axis=(1, 2)) + 1e-6)
+    fields -= window * means[:, None, None]
     for field in as_pairs(fields):
         cv2.dft(field, field)
     return fields

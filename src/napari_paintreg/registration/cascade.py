@@ -1,5 +1,6 @@
 """The sources of a pose, in the order that they are tried: structure, SuperPoint, then MFD on craquelure."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -18,6 +19,7 @@ AUTO, STRUCTURE = "auto", "structure"
 FALLBACKS = (Matcher(Kind.SUPERPOINT), Matcher(Kind.MFD, on_cracks=True))
 UNCONFIRMED_RATE = 0.25  # of blocks that must match when no thumbnail has confirmed the pose
 CRACK_SIDE = 4200  # px: a larger image is reduced before its cracks are sought for matching
+BRIEF_CRACK_PIXELS = 2_500_000  # of both images: finding their cracks takes a second
 MOST_PROPOSALS = 4  # that are refined in vain; further ones repeat them
 
 
@@ -31,6 +33,10 @@ def by_structure(pair: Pair, progress: Progress) -> Evidence | None:
 def by_descriptors(
     pair: Pair, images: tuple[Image, Image], matcher: Matcher, progress: Progress
 ) -> tuple[Evidence, Proposal] | None:
+    """The `FALLBACKS` only take a brief look, so that a refusal is quick."""
+    brief = any(matcher is fallback for fallback in FALLBACKS)
+    if brief and matcher.on_cracks and sum(math.prod(image.shape) for image in images) > BRIEF_CRACK_PIXELS:
+        return None
     share = 0.25 * matcher.on_cracks
     reference, moving = (
         _cracks(image, part(progress, index * share, (index + 1) * share))
@@ -39,9 +45,9 @@ def by_descriptors(
         for index, image in enumerate(images)
     )
     proposals: Iterator[Proposal] = propose_poses(
-        pair, (reference, moving), matcher, part(progress, 2 * share, 0.8)
+        pair, (reference, moving), matcher, brief, part(progress, 2 * share, 0.8)
     )
-    for proposal in islice(proposals, MOST_PROPOSALS):
+    for proposal in islice(proposals, 2 if brief else MOST_PROPOSALS):
         if evidence := from_rough_pose(pair, proposal.transform, part(progress, 0.8, 1), trusted=False):
             return evidence, proposal
     return None

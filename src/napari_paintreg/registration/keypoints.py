@@ -72,8 +72,11 @@ class _Attempt:
     inverted: bool = False
 
 
-def _attempts(sides: tuple[float, float], invariant: bool) -> list[_Attempt]:
-    """The likeliest first: upright, then quarter turns and mirrors, details, and any angle."""
+def _attempts(sides: tuple[float, float], invariant: bool, brief: bool) -> list[_Attempt]:
+    """The likeliest first: upright, then quarter turns and mirrors, details, and any angle.
+
+    `brief` keeps to whole views that are upright, or turned by quarters.
+    """
     coarse = sides[0]
     if invariant:
         flags = (False, True)
@@ -88,13 +91,20 @@ def _attempts(sides: tuple[float, float], invariant: bool) -> list[_Attempt]:
         turns = [(360 * turn / count, mirrored) for turn in range(count) for mirrored in (False, True)]
         return [_Attempt(side, zoom, *turn) for zoom in steps for turn in turns]
 
+    if brief:
+        upright = [_Attempt(coarse, zoom) for zoom in zooms(0, 1)]
+        return (
+            upright
+            + [_Attempt(coarse, 1, degrees) for degrees in (90, 180, 270)]
+            + [_Attempt(coarse, mirrored=True)]
+        )
     attempts = [_Attempt(side, zoom) for side in sides for zoom in zooms(0, 1)]
     attempts += turned(coarse, 4, zooms(0, 1)) + [_Attempt(coarse, zoom) for zoom in zooms(*range(2, 8))]
     return list(dict.fromkeys(attempts + turned(coarse, TURNS, zooms(0))))
 
 
 def propose_poses(
-    pair: Pair, pictures: tuple[Pyramid, Pyramid], matcher: Matcher, progress: Progress
+    pair: Pair, pictures: tuple[Pyramid, Pyramid], matcher: Matcher, brief: bool, progress: Progress
 ) -> Iterator[Proposal]:
     """`pictures` show the pair's images or their cracks, at any resolution."""
     descriptor = descriptor_for(matcher.kind, matcher.weights)
@@ -132,7 +142,7 @@ def propose_poses(
             descriptor.side * from_here[0, 0],
         )
 
-    first, *others = _attempts(sides, descriptor.invariant)
+    first, *others = _attempts(sides, descriptor.invariant, brief)
     for attempts in ([first], others):  # the first nearly always answers: no other should be under way
         stage = f"Matching with {matcher.kind.label}"
         yield from filter(None, in_parallel(match, attempts, progress, stage))

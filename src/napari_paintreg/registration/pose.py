@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_paintreg.geometry.fitting import fit_matrix
 from napari_paintreg.geometry.transform import Model, Transform
-from napari_paintreg.progress import Progress, part
+from napari_paintreg.progress import Progress, in_parallel, part
 from napari_paintreg.registration.blocks import Pair
 from napari_paintreg.registration.search import LIKELY_ROUNDS, OTHER_ROUNDS, Guess, Search
 
@@ -42,8 +42,11 @@ def find_poses(pair: Pair, progress: Progress) -> Iterator[Pose]:
     done, search = 0.0, Search(pair)
     for round_ in LIKELY_ROUNDS + OTHER_ROUNDS:
         guesses = search.guesses(round_, part(progress, done, round_.done))
-        for guess in guesses:
-            pose = confirm(pair, guess.transform)
+        # The first guess of all nearly always holds, so nothing else is begun before it is known.
+        check = map if round_ is LIKELY_ROUNDS[0] else in_parallel
+        for guess, pose in zip(
+            guesses, check(lambda guess: confirm(pair, guess.transform), guesses), strict=True
+        ):
             if pose and pose.share >= PLAIN_SHARE:
                 yield pose
             elif pose and (pose.votes >= PROOF_VOTES or _stands_out(guess, guesses)):

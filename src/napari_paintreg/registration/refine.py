@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,7 @@ SURVIVAL = 0.2  # a level must keep this share of the best level's rate of match
 SETTLED = 2.0  # px of a level: blocks sampled through a transform that was further off are measured again
 MOST_PASSES = 4
 SMALLEST_OVERLAP = 200  # px a side of a level, to hold enough blocks
+WEAK = 0.6  # share of blocks that match
 TELLING = 0.6  # of the best level's rate of matches
 
 
@@ -34,6 +35,11 @@ class Level:
     step: float
     size: int
     spacing: float
+
+    @property
+    def overlapping(self) -> bool:
+        """Whether neighbouring blocks see much the same paint, and so are no independent witnesses."""
+        return self.spacing < 0.5 * self.size * self.step
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +71,21 @@ class Evidence:
     @property
     def telling(self) -> Survey:
         """The finest level on which nearly as many blocks match as on any."""
-        best = max(survey.rate for survey in self.surveys)
-        return [survey for survey in self.surveys if survey.rate >= TELLING * best][-1]
+        surveys = [survey for survey in self.surveys if not survey.level.overlapping] or self.surveys
+        best = max(survey.rate for survey in surveys)
+        return [survey for survey in surveys if survey.rate >= TELLING * best][-1]
 
 
 def refine(
     pair: Pair, transform: Transform, step: float, progress: Progress, least_rate: float = 0
 ) -> Evidence | None:
     """Start with pixels of about `step` reference px. None if under `least_rate` of those blocks match."""
-    return follow(pair, transform, levels_from(pair, transform, step), progress, least_rate=least_rate)
+    found = follow(pair, transform, levels_from(pair, transform, step), progress, least_rate=least_rate)
+    if found and (last := found.surveys[-1]).level.size == BLOCKS[0] and last.rate < WEAK:
+        # A small picture has room only for small blocks, which see little of a faint likeness. Let larger ones overlap.
+        level = replace(last.level, size=2 * BLOCKS[0])
+        return _level(pair, found.fit.transform, level, found, None, part(progress, 1, 1)) or found
+    return found
 
 
 def levels_from(pair: Pair, transform: Transform, step: float) -> list[Level]:
@@ -143,7 +155,13 @@ def _level(
             alone = distances(coarser.matches.reference, matches.reference).min(axis=1) > 1.3 * level.spacing
             matches = matches.joined(coarser.matches[alone])
             weights, reach = np.r_[weights, coarser.weights[alone] / 4], np.r_[reach, coarser.reach[alone]]
-        fit = fitted(matches.reference, matches.moving, weights=weights, stiffness=fit.stiffness)
+        fit = fitted(
+            matches.reference,
+            matches.moving,
+            weights=weights,
+            stiffness=fit.stiffness,
+            settled=bool(fit.stiffness),
+        )
         surveys = (*(coarser.surveys if coarser else ()), Survey(level, centres, clear, kept))
         found = Evidence(matches, weights, reach, fit, clear[~kept], surveys)
         moved = np.linalg.norm(fit.transform.to_reference(transform.to_moving(centres)) - centres, axis=1)

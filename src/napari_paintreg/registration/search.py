@@ -60,13 +60,13 @@ LIKELY_ROUNDS = (
 
 OTHER_ROUNDS = (
     Round(64, (1.8, 7), "upright", 0.13),
-    Round(44, (7, 21), "upright", 0.22),
+    Round(44, (8, 20), "upright", 0.22),
     Round(96, (1, 3.5), "upright", 0.3, unbarred=True),
     Round(104, (1, 1.8), "square", 0.38),
     Round(64, (1.8, 3.5), "square", 0.43, unbarred=True),
-    Round(48, (1.8, 21), "square", 0.55),
-    Round(56, (1, 4.5), "any", 0.8),
-    Round(34, (4.5, 21), "any", 1),
+    Round(48, (1.8, 20), "square", 0.55),
+    Round(56, (1, 4), "any", 0.8),
+    Round(34, (5, 20), "any", 1),
 )
 """Details, cradled plates, and pictures with little in common."""
 
@@ -179,12 +179,15 @@ class _Scenes:
         spans = [np.maximum(np.array(scene.shape[::-1]) - 2 * int(inset), 1) for scene in scenes]
         options = [
             np.array([cv2.getOptimalDFTSize(int(side)) for side in np.minimum(box * gain, box + spans[-1])])
-            for gain in (1.5, 2, 2.5, 3, 4, 5)
+            for gain in (1.5, 2, 2.5, 3, 4)
         ]
-        self._size = size = min(
-            options,
-            key=lambda size: size.prod() * sum(np.ceil(span / (size - box + 1)).prod() for span in spans),
-        )
+        options += [np.array([side, side]) for side in (128, 256) if side > box.max()]
+
+        def cost(size: np.ndarray) -> float:
+            count = sum(np.ceil(span / (size - box + 1)).prod() for span in spans) + 2  # 2: for the templates
+            return float(size.prod() * count * (0.8 if size.prod().item().bit_count() == 1 else 1))
+
+        self._size = size = min(options, key=cost)
         stride = size - box + 1
         for view, scene, span in zip(views, scenes, spans, strict=True):
             start = (np.array(scene.shape[::-1]) - span) // 2 - box // 2
@@ -197,7 +200,7 @@ class _Scenes:
                     math.sqrt(2) / size.prod()
                 )
                 spectra = [
-                    cv2.dft(np.ascontiguousarray(half), flags=cv2.DFT_COMPLEX_OUTPUT)
+                    as_complex(cv2.dft(np.ascontiguousarray(half), flags=cv2.DFT_COMPLEX_OUTPUT))
                     for half in (tile.real, tile.imag)
                 ]
                 matrix = view.matrix @ np.diag([OVERSAMPLING, OVERSAMPLING, 1]) @ scaling(1, start + corner)
@@ -215,12 +218,12 @@ class _Scenes:
             )
             canvas[:, : self._box[1], : self._box[0], number] = turned.real, turned.imag
             matrices.append(matrix @ np.linalg.inv(view.matrix))
-        templates = [cv2.dft(half, nonzeroRows=int(self._box[1])) for half in canvas]
-        found, (cross, other) = [], np.empty_like(canvas)
+        templates = [as_complex(cv2.dft(half)).conj() for half in canvas]
+        found, (cross, other) = [], np.empty_like(templates)
         for spectra, (width, height), to_scene in self._tiles:
-            cv2.mulSpectrums(spectra[0], templates[0], 0, cross, conjB=True)
-            cross += cv2.mulSpectrums(spectra[1], templates[1], 0, other, conjB=True)
-            first, second = cv2.split(cv2.idft(cross, other)[:height, :width])
+            np.multiply(spectra[0], templates[0], out=cross)
+            cross += np.multiply(spectra[1], templates[1], out=other)
+            first, second = cv2.split(cv2.idft(as_pairs(cross), as_pairs(other))[:height, :width])
             _, highest, _, place = cv2.minMaxLoc(first)
             lowest, _, second_place, _ = cv2.minMaxLoc(second)
             found += [(highest, place, 0, to_scene), (-lowest, second_place, 1, to_scene)][: len(poses)]

@@ -22,6 +22,7 @@ SPOT_CHECKS = 5  # along a side of the overlap
 CLEARER = 1.1  # times the clarity of the matches that it replaces
 SEEDS = 12  # at most, that are followed up
 LEAST_JUMP = 2.0  # px of the coarser image; a field follows a smaller one closely enough
+NEWS = 0.08  # of a block's side: a block that was laid closer than this to its match would have found it
 RING = 2.3  # spacings around a growing patch in which blocks are tried next
 
 
@@ -119,7 +120,7 @@ class _Search:
             ring = distances(left, places).min(axis=1) < RING * level.spacing
             centres, left = left[ring], left[~ring]
             news = np.linalg.norm(through.to_moving(centres) - tried.to_moving(centres), axis=1)
-            centres = centres[news > 2 * level.step * through.scale(places[0])]
+            centres = centres[news > NEWS * level.size * level.step * through.scale(places[0])]
             matches = self._pair.match(through, centres, level.size, level.step, SHARP)
             matches = matches[matches.clarity > FAINTEST]
             points, shifts = self.displacements(matches)

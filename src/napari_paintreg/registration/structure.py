@@ -12,7 +12,8 @@ def structure(grey: np.ndarray, grey_range: float) -> np.ndarray:
     gradient = cv2.merge(
         [cv2.Sobel(grey, cv2.CV_32F, *axis, scale=1 / (8 * grey_range)) for axis in ((1, 0), (0, 1))]
     )
-    squared = as_complex(gradient) ** 2
+    squared = as_complex(gradient)
+    squared *= squared
     energy = np.abs(squared)
     energy += cv2.blur(energy, (CONTRAST_WINDOW, CONTRAST_WINDOW))
     energy += FLAT_GRADIENT**2

@@ -18,7 +18,7 @@ from napari_paintreg.images.pyramid import Pyramid, thumbnail
 from napari_paintreg.progress import Progress, silent
 
 MASK_SIDE = 2048  # px: the resolution at which masks and missing data are kept
-OUTLINE_SIDE = 1024  # px: that at which padding is sought
+OUTLINE_SIDE = 600  # px: that at which padding is sought
 Polygons = Sequence[np.ndarray]
 """Outlines, each (N, 2) in the (x, y) pixels of its image."""
 
