@@ -87,6 +87,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="CSV",
         help="start from pairs of points: ours, BigWarp's or Butterfly's",
     )
+    align.add_argument(
+        "--one-piece", dest="pieces", action="store_false", help="do not look for plates and boards"
+    )
+    align.add_argument(
+        "--corrections", type=Path, metavar="JSON", help="use the hand work in an earlier record"
+    )
     align.add_argument("--no-refine", dest="refine", action="store_false", help="use the landmarks alone")
     align.add_argument(
         "--method",

@@ -1,6 +1,7 @@
 """Save an alignment with its image, and read it back."""
 
 import math
+from contextlib import suppress
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -25,20 +26,21 @@ from napari_paintreg.geometry.partition import Partition
 from napari_paintreg.geometry.transform import Model, Pieces, Transform
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image, as_image
-from napari_paintreg.images.writer import write_image
+from napari_paintreg.images.writer import write_image, write_png
 from napari_paintreg.progress import Progress, in_parallel, silent
 from napari_paintreg.registration.audit import Audit, Finding
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses
+from napari_paintreg.viewing.error_picture import error_picture
 
 KIND = "alignment"
 MOST_CELLS = 5000  # of a partition; a hundred plates make about 500
 
 
 def alignment_files(folder: Path, name: str) -> list[Path]:
-    """The image and the record."""
-    return output_files(folder, name, ".tif", ".json")
+    """The image, the error map and the record."""
+    return output_files(folder, name, ".tif", ".errors.png", ".json")
 
 
 def save_alignment(
@@ -51,7 +53,9 @@ def save_alignment(
     replace: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
-    """Write `<name>.tif` on the reference's grid and `<name>.json` into `folder`; return what was written.
+    """Write `<name>.tif` on the reference's grid and `<name>.json` into `folder`, and return those two.
+
+    Beside them goes `<name>.errors.png`, the error map, if the reference is given as an image.
 
     `reference` is the image, or its entry in an earlier record. If `moving` is not the image that was measured,
     the files say that the transform is borrowed. The result for other images stays, unless `replace` is set.
@@ -59,7 +63,7 @@ def save_alignment(
     """
     moving = as_image(moving, "moving")
     reference = reference if isinstance(reference, dict) else as_image(reference, "reference")
-    image_path, record_path = files = alignment_files(Path(folder), moving.name)
+    image_path, map_path, record_path = files = alignment_files(Path(folder), moving.name)
     check_outputs(
         [(moving.name, files)], [moving.path, None if isinstance(reference, dict) else reference.path]
     )
@@ -80,14 +84,22 @@ def save_alignment(
         {"borrowed_from": lender} if lender else {}
     )
     keep_hand_work(record_path, {"hand": content["hand"]})
-    files = files if alignment.transform else [record_path]
-    with together(files) as (*pictures, record):
-        for picture in pictures:
+    files = [image_path, record_path] if alignment.transform else [record_path]
+    mapped = isinstance(reference, Image) and alignment.error_px is not None
+    with together([*files, map_path] if mapped else files) as places:
+        if alignment.transform:
             note = (
                 f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
             )
-            write_image(picture, alignment.apply(moving), description={"processing": note}, progress=progress)
-        write_record(record, KIND, content, in_pieces=alignment.in_pieces)
+            write_image(
+                places[0], alignment.apply(moving), description={"processing": note}, progress=progress
+            )
+        if mapped and isinstance(reference, Image):
+            write_png(places[-1], error_picture(reference, alignment), reference.credits)
+        write_record(places[len(files) - 1], KIND, content, in_pieces=alignment.in_pieces)
+    if not mapped:
+        with suppress(OSError):
+            map_path.unlink()  # an earlier result's would speak for this one
     return files
 
 

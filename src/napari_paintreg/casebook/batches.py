@@ -193,6 +193,7 @@ def _rows(painting: str, project: Project, wider: Image | None) -> list[Row]:
             and f"{wider.name} shows more of the painting, but hand work depends on this reference. "
             "Change it in the project, or delete that to start afresh.",
             entry.mosaic and entry.mosaic.describe(),
+            result and result.pieces_in_words(),
             result and result.advice,
             entry.cradle and entry.cradle.grain and f"Cradle removed: {entry.cradle.cradle.describe()}",
         )

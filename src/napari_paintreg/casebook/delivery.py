@@ -156,7 +156,7 @@ def _files_of(entry: Entry, folder: Path) -> list[Path]:
     """The outputs that are named after an image."""
     name = entry.image.name
     files = [output_files(folder / place, name, ".tif")[0] for place in _FOLDERS.values()]
-    files += alignment_files(folder / "records", name)[1:]
+    files += alignment_files(folder / "records", name)[-1:]
     if entry.cradle and entry.cradle.grain:
         files += removal_files(folder / "decradled", name)
     return files + (crack_files(folder / "cracks", name) if entry.cracks else [])
@@ -245,7 +245,7 @@ def _hand_off(project: Project, folder: Path, made: _Made) -> list[Step]:
         add(folder, "report", ".html", write_report, project, made.removals, made.cracks)
     check_outputs(outputs, project.originals)
     for entry, result in project.aligned:
-        record = alignment_files(folder / "records", entry.image.name)[1]
+        record = alignment_files(folder / "records", entry.image.name)[-1]
         made.files.append(replace_record(record, result, aligned[0].image, entry.image, mm_per_px))
     made.files += [path for _, paths in outputs for path in paths]
     return steps

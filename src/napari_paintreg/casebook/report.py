@@ -25,9 +25,10 @@ from napari_paintreg.images.image import Image
 from napari_paintreg.images.writer import SOFTWARE
 from napari_paintreg.mosaic import assembly
 from napari_paintreg.progress import Progress, in_parallel
-from napari_paintreg.registration.error_map import ERROR_COLOURS, UNMEASURED_COLOUR
+from napari_paintreg.registration.places import places_of
 from napari_paintreg.registration.result import Alignment
 from napari_paintreg.viewing.comparison import Mode, View, figure
+from napari_paintreg.viewing.error_picture import error_picture
 from napari_paintreg.viewing.plates import Aligned, Grid, Look
 
 SIDE = 900  # px of a picture
@@ -111,6 +112,7 @@ def _section(
         "pictures": shown,
         "verdict": verdict,
         "pairs": [],
+        "places": [],
     }
 
 
@@ -142,9 +144,7 @@ def _alignment(project: Project, entry: Entry) -> Section:
     pictures = {
         "Before: only scaled to the same width": figure(whole, [base, unaligned], scale),
         "After": figure(whole, [base, Aligned(entry.image, result.transform, entry.look)], scale),
-        f"Local error. Blue: exact. Red: {result.error_scale:.2g} px or more. Purple: not measured.": _error_map(
-            base, result, grid
-        ),
+        "Local error": error_picture(base.image, result),
     }
     section = _section(
         title,
@@ -166,6 +166,7 @@ def _alignment(project: Project, entry: Entry) -> Section:
         section["pairs"].append(
             {"patches": patches, "caption": f"{found.errors[index]:.2f} px at {place[0]:.0f}, {place[1]:.0f}"}
         )
+    section["places"] = [f"{place.title}: {place.figure}" for place in places_of(result, scale)]
     return section
 
 
@@ -179,35 +180,29 @@ def _how_aligned(
             "a affine", "an affine"
         )
     )
+    if result.in_pieces:
+        model = (
+            f"a homography with a smooth local correction for each of its {len(result.accepted.parts)} pieces"
+        )
     if result.method == "landmarks":
         source = f"{len(result.hand.landmarks or ())} landmarks placed by hand"
     else:
         source = f"{len(result.witnesses)} automatic matches" + ", with landmarks placed by hand" * bool(
             result.hand.landmarks
         )
+    if result.hand.seams or len(result.hand.joins) or result.hand.corrections:
+        source += ", with regions corrected by hand"
     error = "Its error could not be measured."
     if result.error_px is not None:
         millimetres = f" ({result.error_px * mm_per_px:.2g} mm)" if mm_per_px else ""
-        error = f"Points held out of the fit were missed by {result.error_px:.2f} px{millimetres} on average."
+        error = (
+            f"Points held out of the fit were missed by {result.error_px:.2f} px{millimetres} on average, "
+        )
+        error += f"and 95% of them by under {result.error_95_px:.2f} px."
     if result.method == assembly.METHOD:
         return f"The tiles of “{moving}” were anchored to “{reference}” by {source}. {_AGAIN} {error}"
     resampling = f". {_AGAIN}" if joined else ", and resampled once."
     return f"The image “{moving}” was aligned to “{reference}” by {model}, fitted to {source}{resampling} {error}"
-
-
-def _error_map(base: Aligned, result: Alignment, grid: Grid) -> np.ndarray:
-    found = result.error_map
-    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in (*ERROR_COLOURS, UNMEASURED_COLOUR)])
-    level = np.nan_to_num(found.errors) / result.error_scale
-    colours = np.dstack([np.interp(level, (0, 0.5, 1), channel) for channel in stops[:3].T])
-    colours[np.isnan(found.errors)] = stops[3]
-    cells = np.dstack([colours, 0.55 * result.overlaps(found.centres).reshape(level.shape)]).astype(
-        np.float32
-    )
-    matrix = np.linalg.inv(grid.matrix) @ scaling(found.cell, found.centres[0, 0] - (found.cell - 1) / 2)
-    laid = cv2.warpAffine(cells, matrix[:2], grid.shape[::-1])
-    grey = cv2.cvtColor(base.seen(grid), cv2.COLOR_RGB2GRAY)
-    return _tinted(np.dstack([grey] * 3), laid[..., :3], laid[..., 3])
 
 
 def _cradle(entry: Entry, removal: Removal, bare: Image) -> Section:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from napari_paintreg.casebook.alignments import (
@@ -12,13 +13,16 @@ from napari_paintreg.casebook.alignments import (
     save_alignment,
 )
 from napari_paintreg.casebook.outputs import check_outputs
+from napari_paintreg.casebook.records import is_same
 from napari_paintreg.casebook.tables import read_landmarks, read_points
 from napari_paintreg.commands import Status, for_each, mm_per_px, say
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import FileError, LandmarkError, UsageError
+from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import name_of, read_image
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration import alignment
+from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.result import Alignment, Verdict
 
@@ -32,6 +36,10 @@ def align(options: Namespace) -> Status:
         raise UsageError("--on-cracks and --patch need --method sift, sift-upright, mfd or superpoint.")
     if options.weights and options.method != "superpoint":
         raise UsageError("--weights needs --method superpoint.")
+    if options.corrections and (options.landmarks or not options.refine or not options.pieces):
+        raise UsageError(
+            "--corrections holds all the hand work: it takes no --landmarks, --no-refine or --one-piece."
+        )
     _check(options.moving, options.out, options.reference)
     with ThreadPoolExecutor(1) as pool:  # decode the first two files side by side
         ahead = {options.moving[0]: pool.submit(read_image, options.moving[0])}
@@ -45,18 +53,26 @@ def align(options: Namespace) -> Status:
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
         moving = ahead.pop(path).result() if path in ahead else read_image(path)
         landmarks = read_landmarks(options.landmarks, reference, moving) if options.landmarks else None
+        share = part(progress, 0, 0.6)
         try:
-            result = alignment.align(
-                reference,
-                moving,
-                model=options.model,
-                method=method,
-                landmarks=landmarks,
-                refine=options.refine,
-                progress=part(progress, 0, 0.6),
-            )
+            if options.corrections:
+                hand = _hand_work(options.corrections, reference, moving)
+                result = alignment.align_with(
+                    hand, reference, moving, model=options.model, method=method, progress=share
+                )
+            else:
+                result = alignment.align(
+                    reference,
+                    moving,
+                    model=options.model,
+                    method=method,
+                    landmarks=landmarks,
+                    refine=options.refine,
+                    pieces=options.pieces,
+                    progress=share,
+                )
         except LandmarkError as error:
-            raise UsageError(f"{options.landmarks}: {error}") from error
+            raise UsageError(f"{options.landmarks or options.corrections}: {error}") from error
         written = save_alignment(
             result,
             reference,
@@ -71,6 +87,13 @@ def align(options: Namespace) -> Status:
         return Status.DONE, f"{result.describe(scale)} Saved as {written[0]}"
 
     return for_each(options.moving, work)
+
+
+def _hand_work(record: Path, reference: Image, moving: Image) -> HandWork:
+    earlier = load_alignment(record)
+    if borrowed_from(earlier, moving) or not is_same(load_reference(record)[0], reference):
+        raise FileError(record, f"its hand work was not done on {moving.name} and {reference.name}")
+    return earlier.hand if earlier.from_landmarks else replace(earlier.hand, landmarks=None)
 
 
 def apply(options: Namespace) -> Status:

@@ -184,7 +184,7 @@ def write_png(path: Path, colours: np.ndarray, credits: Credits) -> None:
         if text := credits.text(number):
             notes.add_text(word, text)
     with atomic_file(path) as file:
-        Drawing.fromarray(colours).save(file, "png", pnginfo=notes, compress_level=3)
+        Drawing.fromarray(colours).save(file, "png", pnginfo=notes, compress_level=1)
 
 
 def _profile_fits(image: Image) -> bool:

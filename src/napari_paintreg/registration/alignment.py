@@ -28,7 +28,7 @@ from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.pieces import in_pieces
 from napari_paintreg.registration.refine import Evidence
 from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses, judged
-from napari_paintreg.registration.review import with_corrections
+from napari_paintreg.registration.review import reject_matches, with_corrections
 from napari_paintreg.registration.stretching import stretched, stretches, unstretched
 from napari_paintreg.registration.subject import Polygons, Subject
 from napari_paintreg.threads import one_blas_thread
@@ -118,6 +118,35 @@ def align(
         if found[-1].verdict is Verdict.GOOD:
             break
     return min(found, key=lambda one: (list(Verdict).index(one.verdict), one.error_px or 0))
+
+
+def align_with(
+    hand: HandWork,
+    reference: Image,
+    moving: Image,
+    *,
+    model: Model | str,
+    method: Matcher | str,
+    progress: Progress = silent,
+) -> Alignment:
+    """`align`, with all of the hand work. A model that has no pieces only keeps what was drawn for them."""
+    regions = hand if Model(model) is Model.FLEXIBLE else HandWork()
+    result = align(
+        reference,
+        moving,
+        model=model,
+        method=AUTO if hand.landmarks else method,
+        landmarks=hand.landmarks,
+        exclude_reference=hand.exclude_reference,
+        exclude_moving=hand.exclude_moving,
+        seams=regions.seams,
+        joins=regions.joins,
+        corrections=regions.corrections,
+        progress=progress,
+    )
+    if len(hand.rejected) and result.transform and result.method != "landmarks":
+        result = reject_matches(result, hand.rejected)
+    return replace(result, hand=hand)
 
 
 def _align(

@@ -59,7 +59,7 @@ class Audit:
         wanting = (np.isin(self.findings, (Finding.ONE_SIDED, Finding.UNMATCHED, Finding.DISAGREES))).view(
             np.uint8
         )
-        regions = cv2.morphologyEx(wanting, cv2.MORPH_OPEN, np.ones((3, 3)), borderValue=1)
+        regions = cv2.morphologyEx(wanting, cv2.MORPH_OPEN, np.ones((3, 3)))
         rim = (cv2.dilate(regions, None) > 0) & (self.findings == Finding.CONFIRMED)
         return replace(self, findings=np.where(rim, Finding.UNMATCHED, self.findings))
 
@@ -83,7 +83,10 @@ class Audit:
         doubts = []
         for region in (regions == number for number in range(1, count)):
             if region.sum() >= FEWEST_CELLS or (self.findings[region] == Finding.DISAGREES).sum() > 1:
-                drawn = np.kron(region, np.ones((fine, fine))).astype(np.uint8)
+                filled = cv2.morphologyEx(
+                    np.pad(region.view(np.uint8), 1), cv2.MORPH_CLOSE, np.ones((3, 3)), borderValue=0
+                )
+                drawn = np.kron(filled[1:-1, 1:-1] | region, np.ones((fine, fine))).astype(np.uint8)
                 contours = cv2.findContours(drawn, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
                 deepest = cv2.distanceTransform(np.pad(drawn, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
                 doubts.append(

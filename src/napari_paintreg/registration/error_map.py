@@ -10,6 +10,7 @@ from napari_paintreg.registration.audit import Audit, Finding
 
 MAP_SIDE = 160  # cells of the error map along the overlap: several to each match
 ERROR_COLOURS, UNMEASURED_COLOUR = ("#2c7bb6", "#ffffbf", "#d7191c"), "#b040c0"  # safe for colour blindness
+SEAM_COLOUR, DOUBT_COLOUR = "#00ffff", "#ff9500"
 VOUCHES = (
     1.5  # a match speaks for the paint up to this many block spacings away, unless the audit says otherwise
 )

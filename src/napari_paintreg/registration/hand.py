@@ -53,6 +53,29 @@ class HandWork:
         )
 
 
+def with_seam(hand: HandWork, line: np.ndarray) -> HandWork:
+    return replace(hand, seams=(*hand.seams, line))
+
+
+def without_seam(hand: HandWork, point: np.ndarray) -> HandWork:
+    """The hand work that does without the seam at a point: less the line that was drawn there, or with a join."""
+    for number, line in enumerate(hand.seams):
+        if distances_to(_segments(line, 1e6), point[None]).min() < 1:
+            return replace(hand, seams=[other for index, other in enumerate(hand.seams) if index != number])
+    return replace(hand, joins=np.r_[hand.joins, [point]])
+
+
+def _segments(line: np.ndarray, far: float) -> np.ndarray:
+    """(N, 2, 2) along a drawn line: closed if it is a loop, else running on by `far` at both ends."""
+    line = line[np.r_[True, np.diff(line, axis=0).any(axis=1)]]
+    segments = np.stack([line[:-1], line[1:]], axis=1)
+    if np.linalg.norm(line[0] - line[-1]) < CLOSED * np.linalg.norm(np.diff(line, axis=0), axis=1).sum():
+        return np.r_[segments, [[line[-1], line[0]]]] if (line[0] != line[-1]).any() else segments
+    segments[0, 0] += far * unit(line[0] - line[1])
+    segments[-1, 1] += far * unit(line[-1] - line[-2])
+    return segments
+
+
 def seam_near(transform: Transform, point: np.ndarray, shape: tuple[int, int]) -> np.ndarray | None:
     """The two pieces whose seam passes close to a point of the reference."""
     if transform.pieces is None:
@@ -81,7 +104,6 @@ def split(transform: Transform, line: np.ndarray, shapes: Shapes) -> Transform:
     """With each piece that a drawn line runs through cut in two. Unless it is a loop, the line runs on at its ends."""
     whole = (Partition.of(outline(shape)[::2] + [[-1], [1]]) for shape in shapes[::-1])
     pieces = transform.pieces or Pieces((transform,), *whole)
-    line = line[np.r_[True, np.diff(line, axis=0).any(axis=1)]]
     lengths = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
     samples = np.column_stack([np.interp(np.linspace(0, lengths[-1], 100), lengths, axis) for axis in line.T])
     for label in np.flatnonzero(
@@ -98,13 +120,7 @@ def split(transform: Transform, line: np.ndarray, shapes: Shapes) -> Transform:
 
 def _cut(cells: Partition, line: np.ndarray, label: int, new: int) -> Partition:
     """The cells of one piece that lie clockwise of a line get a new label."""
-    segments = np.stack([line[:-1], line[1:]], axis=1)
-    if np.linalg.norm(line[0] - line[-1]) < CLOSED * np.linalg.norm(np.diff(line, axis=0), axis=1).sum():
-        segments = np.r_[segments, [[line[-1], line[0]]]] if (line[0] != line[-1]).any() else segments
-    else:
-        far = 2 * np.ptp(np.concatenate(cells.cells), axis=0).max()
-        segments[0, 0] += far * unit(line[0] - line[1])
-        segments[-1, 1] += far * unit(line[-1] - line[-2])
+    segments = _segments(line, 2 * np.ptp(np.concatenate(cells.cells), axis=0).max())
     cells = cells.cut_by(list(segments))
     middles = np.array([cell.mean(axis=0) for cell in cells.cells])
     sides = cross(unit(segments[:, 1] - segments[:, 0]), middles[:, None] - segments[:, 0])

@@ -107,6 +107,11 @@ class Alignment:
         return float(np.percentile(self.witnesses.errors, 95)) if len(self.witnesses) else None
 
     @property
+    def from_landmarks(self) -> bool:
+        """Whether landmarks gave the pose. Otherwise any that it has are matches that were kept."""
+        return self.method.startswith("landmarks")
+
+    @property
     def in_pieces(self) -> bool:
         return self.transform is not None and self.transform.pieces is not None
 
@@ -197,6 +202,13 @@ class Alignment:
             audit=None,
         )
 
+    def pieces_in_words(self, mm_per_px: float | None = None) -> str:
+        """Nothing for an image in one piece."""
+        if not self.seams:
+            return ""
+        jump = length_in_words(self.seams[0].px, mm_per_px)
+        return f"It lies in {len(self.accepted.parts)} pieces; the largest jump is {jump}."
+
     def describe(self, mm_per_px: float | None = None) -> str:
         """The verdict for a conservator. Millimetres appear only with a confirmed scale."""
         opening = {Verdict.GOOD: "Good.", Verdict.CHECK: "Check by eye.", Verdict.REFUSED: "Not aligned."}
@@ -211,15 +223,15 @@ class Alignment:
                 f"at 95% of {len(self.witnesses)} {kind}, each held out of the fit; "
                 f"they cover {self.coverage:.0%} of the {area}."
             )
-        pieces = ""
-        if self.seams:
-            jump = length_in_words(self.seams[0].px, mm_per_px)
-            pieces = f"It lies in {len(self.accepted.parts)} pieces; the largest jump is {jump}."
         kind, *on_cracks = self.method.partition(" on cracks")
         source = (
             f"Found by {Kind(kind).label}{on_cracks[0]}." if self.transform and kind in list(Kind) else ""
         )
-        return " ".join(filter(None, [opening[self.verdict], source, figures, pieces, self.advice]))
+        return " ".join(
+            filter(
+                None, [opening[self.verdict], source, figures, self.pieces_in_words(mm_per_px), self.advice]
+            )
+        )
 
 
 def judged(alignment: Alignment) -> Alignment:

@@ -22,6 +22,7 @@ from napari_paintreg.widgets.layer_choices import VERDICT_COLOURS, LayerChoices
 from napari_paintreg.widgets.layers import bring_to_top, is_picture, show_only, shown
 from napari_paintreg.widgets.method_choice import MethodChoice
 from napari_paintreg.widgets.panel import Panel
+from napari_paintreg.widgets.region_tools import RegionTools
 from napari_paintreg.widgets.scale_control import ScaleControl
 
 _EMPTY = "Open two or more images of one painting: drop them on the window, or try File > Open Sample."
@@ -50,6 +51,7 @@ class AlignPanel(Panel):
             "Refine", "Carry on automatically from the landmarks", self._refine
         )
         self.picker = LandmarkPicker(viewer, self.work, self.refine_button, self.jobs)
+        self.regions = RegionTools(viewer, self.work, self.jobs)
         self.verdict, self.legend = controls.Note(), controls.Note()
         self.blend = QSlider(
             Qt.Horizontal, maximum=100, value=50, toolTip="Fade from the reference to the aligned layer"
@@ -86,6 +88,7 @@ class AlignPanel(Panel):
             self.verdict,
             self._looking,
             self.legend,
+            self.regions,
             self._options,
         )
         controls.column(body, self.jobs, self.export_button, into=self)
@@ -94,6 +97,8 @@ class AlignPanel(Panel):
         self.choices.selected.connect(self._selected)
         self.choices.reference.activated.connect(self._reference_picked)
         self.picker.edited.connect(self._landmarks_edited)
+        self.regions.revised.connect(self.results_changed)
+        self.regions.picking.connect(self._region_tool)
         self.scale.measuring.connect(lambda: self._show_alone(self.work.reference))
         self.jobs.changed.connect(self._refresh)
         self.scale.changed.connect(self.results_changed)
@@ -127,6 +132,8 @@ class AlignPanel(Panel):
         self.pick_button.setChecked(False)
         self.scale.stop_measuring()
         self.masks.hide()
+        self.regions.put_down()
+        self.regions.outline(False)
 
     def _align(self) -> None:
         self.pick_button.setChecked(False)
@@ -136,6 +143,7 @@ class AlignPanel(Panel):
         self._start([self.choices.current], by_hand=True)
 
     def _start(self, layers: list[ImageLayer], *, by_hand: bool) -> None:
+        self.regions.put_down()
         reference, self.choices.reference.settled = self.work.reference, True
         self.work.method = self.method.chosen
 
@@ -170,9 +178,19 @@ class AlignPanel(Panel):
                 self._show()
 
         if on:
+            self.regions.put_down()
             self.choices.reference.settled = True
             self.scale.stop_measuring()
             self.jobs.run(self.picker.prepare(reference, moving), start)
+
+    def _region_tool(self, taken: bool) -> None:
+        picking = taken and self.regions.correct_button.isChecked()
+        for part in (self.choices, self.verdict, self._options):
+            part.setVisible(not picking)
+        if taken:
+            self.pick_button.setChecked(False)
+            self.scale.stop_measuring()
+            self._show()
 
     def _landmarks_edited(self) -> None:
         shown_before = self.aligned.of(self.choices.current)
@@ -196,6 +214,8 @@ class AlignPanel(Panel):
     def _show_alone(self, layer: ImageLayer) -> None:
         self.pick_button.setChecked(False)
         self.masks.hide()
+        self.regions.put_down()
+        self.regions.outline(False)
         show_only(self.viewer, layer)
 
     def _export(self) -> None:
@@ -247,6 +267,8 @@ class AlignPanel(Panel):
     def _layer_removed(self, event: Any) -> None:
         if any(event.value is marks.layer for marks in self.picker.marks):
             self.pick_button.setChecked(False)
+        if any(event.value in (marks.layer, marks.image) for marks in self.regions.picker.marks):
+            self.regions.put_down()
         if is_picture(event.value):
             self.work.forget(event.value)
             self._prune()
@@ -290,8 +312,10 @@ class AlignPanel(Panel):
                 reference
             ):
                 bring_to_top(self.viewer, overlay)
-        if self.picker.marks:
-            self.picker.marks[0].activate()
+        self.regions.refresh(moving)
+        self.regions.outline(overlay is not None)
+        for marks in (self.picker.marks or self.regions.picker.marks)[:1]:
+            marks.activate()
         self.legend.say(
             f"Blue: exact. Red: {mapped.error_scale:.2g} px or more. Purple: not measured." if mapped else ""
         )
@@ -309,6 +333,7 @@ class AlignPanel(Panel):
             )
         else:
             self.verdict.say("")
+        self.regions.refresh(moving)
         self._looking.setVisible(work.accepted(moving))
         self.align_button.setEnabled(idle and bool(self.choices.ticked))
         self.pick_button.setEnabled(idle and moving is not None)

@@ -1,7 +1,8 @@
 """What the user is doing in the Align panel: the choices, the hand work and the results. No Qt."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,13 @@ from napari_paintreg.errors import LandmarkError
 from napari_paintreg.geometry.fitting import FEWEST_PAIRS
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.mosaic.assembly import METHOD
-from napari_paintreg.progress import Progress, part
-from napari_paintreg.registration.alignment import align
+from napari_paintreg.progress import Progress, in_steps, part
+from napari_paintreg.registration.alignment import align, align_with
 from napari_paintreg.registration.cascade import AUTO
+from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.result import Alignment
-from napari_paintreg.registration.review import reject_matches
 from napari_paintreg.registration.subject import Polygons
 from napari_paintreg.widgets.landmark_book import LandmarkBook, Spot
 from napari_paintreg.widgets.layers import image_of, shown
@@ -37,7 +38,7 @@ class AlignWork:
         self._problems: dict[Pair, str] = {}
         self._computed: dict[Pair, tuple[Landmarks, Alignment]] = {}  # each job's result, and the pairs then
         self._reviews: dict[Alignment, tuple[Alignment, tuple[Spot, ...]]] = {}  # what each one replaced
-        self._rejected: dict[Pair, np.ndarray] = {}  # places of matches; they outlast the results
+        self._lasting: dict[Pair, HandWork] = {}  # rejected matches and work on regions outlast the results
         self._masks = masks
         self._results: dict[ImageLayer | None, Results] = {}
 
@@ -63,7 +64,7 @@ class AlignWork:
         self._results.pop(layer, None)
         for results in self._results.values():
             results.pop(layer, None)
-        self._rejected = {pair: places for pair, places in self._rejected.items() if layer not in pair}
+        self._lasting = {pair: hand for pair, hand in self._lasting.items() if layer not in pair}
         self._computed = {pair: entry for pair, entry in self._computed.items() if layer not in pair}
 
     def drop(self, layer: ImageLayer) -> None:
@@ -102,8 +103,8 @@ class AlignWork:
             try:
                 images = image_of(self.reference), image_of(layer)
                 fitted = align(*images, model=self.model, landmarks=landmarks, refine=False)
-                rejected = self._rejected.get(pair, fitted.hand.rejected)
-                self.results[layer] = replace(fitted, hand=replace(fitted.hand, rejected=rejected))
+                hand = replace(self._lasting.get(pair, fitted.hand), landmarks=landmarks)
+                self.results[layer] = replace(fitted, hand=hand)
             except LandmarkError as error:
                 self._problems[pair] = str(error)
 
@@ -124,36 +125,33 @@ class AlignWork:
 
     def aligning(self, layers: Sequence[ImageLayer], *, by_hand: bool) -> Callable[[Progress], Results]:
         """A job on copies of the present choices, so that the user may go on changing them."""
-        reference, exclude, model = image_of(self.reference), self._masks(self.reference), self.model
-        inputs = {
-            layer: (image_of(layer), self._masks(layer), self.landmarks(layer) if by_hand else None)
+        hands = {
+            layer: replace(
+                self._lasting.get((self.reference, layer), HandWork()),
+                landmarks=self.landmarks(layer) if by_hand else None,
+                exclude_reference=self._masks(self.reference),
+                exclude_moving=self._masks(layer),
+            )
             for layer in layers
         }
-        method, rejected = (
-            self.method,
-            {layer: self._rejected.get((self.reference, layer)) for layer in layers},
+        return self._job(hands, self.model)
+
+    def revising(self, layer: ImageLayer, hand: HandWork) -> Callable[[Progress], Results]:
+        """A job that aligns a layer as before, with other seams or local landmarks."""
+        result = self.results[layer]
+        return self._job(
+            {layer: hand if result.from_landmarks else replace(hand, landmarks=None)}, result.model
         )
 
-        def run(layer: ImageLayer, progress: Progress) -> Alignment:
-            moving, masks, landmarks = inputs[layer]
-            result = align(
-                reference,
-                moving,
-                model=model,
-                method=AUTO if landmarks else method,
-                landmarks=landmarks,
-                exclude_reference=exclude,
-                exclude_moving=masks,
-                progress=progress,
+    def _job(self, hands: Mapping[ImageLayer, HandWork], model: Model) -> Callable[[Progress], Results]:
+        steps = [
+            partial(
+                align_with, hand, image_of(self.reference), image_of(layer), model=model, method=self.method
             )
-            if (places := rejected[layer]) is not None and result.transform and result.method != "landmarks":
-                return reject_matches(result, places)
-            return result
-
-        return lambda progress: {
-            layer: run(layer, part(progress, number / len(inputs), (number + 1) / len(inputs)))
-            for number, layer in enumerate(inputs)
-        }
+            for layer, hand in hands.items()
+        ]
+        calls = [lambda progress, step=step: step(progress=progress) for step in steps]
+        return lambda progress: dict(zip(hands, in_steps(calls, progress), strict=True))
 
     def take(self, reference: ImageLayer, results: Results) -> list[ImageLayer]:
         """Keep a job's results. Return the layers whose refusal was set aside for their earlier alignment."""
@@ -166,8 +164,7 @@ class AlignWork:
         for layer in (layer for layer in results if layer not in spared):
             kept[layer] = result = results[layer]
             self._problems.pop((reference, layer), None)
-            if len(result.hand.rejected):
-                self._rejected[reference, layer] = result.hand.rejected
+            self._lasting[reference, layer] = result.hand
             self._computed[reference, layer] = (
                 result.hand.landmarks or self.book.pairs(reference, layer)[1],
                 result,
@@ -193,7 +190,7 @@ class AlignWork:
         self._stand(layer, before)
 
     def _stand(self, layer: ImageLayer, result: Alignment) -> None:
-        self.results[layer], self._rejected[self.reference, layer] = result, result.hand.rejected
+        self.results[layer], self._lasting[self.reference, layer] = result, result.hand
         self._computed[self.reference, layer] = self.book.pairs(self.reference, layer)[1], result
 
     def exporting(

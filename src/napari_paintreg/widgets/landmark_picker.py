@@ -9,13 +9,13 @@ from qtpy.QtWidgets import QPushButton, QTableWidgetItem, QWidget
 
 from napari_paintreg.craquelure.segmentation import nearest_junction, segment_cracks
 from napari_paintreg.geometry.fitting import FEWEST_PAIRS
-from napari_paintreg.geometry.transform import Model, Transform, inside
+from napari_paintreg.geometry.transform import Transform, inside
 from napari_paintreg.registration.blocks import Pair
 from napari_paintreg.registration.landmarks import snap
 from napari_paintreg.registration.subject import Subject
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_work import AlignWork
-from napari_paintreg.widgets.coordinates import look_at, screen_pixels
+from napari_paintreg.widgets.coordinates import look_at, screen_pixels, to_pixel
 from napari_paintreg.widgets.internals import SecondView
 from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.landmark_marks import Marks
@@ -28,10 +28,13 @@ PREDICTING_PAIRS = 2  # they fix scale and rotation; one pair would send the vie
 class LandmarkPicker(QWidget):
     edited = Signal()
 
-    def __init__(self, viewer: Any, work: AlignWork, finish: QPushButton, jobs: JobBar) -> None:
+    def __init__(
+        self, viewer: Any, work: AlignWork, finish: QPushButton, jobs: JobBar, fewest: int | None = None
+    ) -> None:
+        """It asks for the `fewest` pairs; by default, for as many as the model needs."""
         super().__init__()
         self._viewer, self._work, self._book = viewer, work, work.book
-        self._finish = finish
+        self._finish, self._fewest = finish, fewest
         self.second_view: SecondView | None = None
         self.marks: list[Marks] = []  # on the reference, and on the moving image
         self._pair: Pair | None = None
@@ -62,7 +65,10 @@ class LandmarkPicker(QWidget):
         controls.column(self.hint, controls.row(*self.magnifiers), self.table, buttons, into=self)
         self.hide()
 
-    def start(self, reference: ImageLayer, moving: ImageLayer, pair: Pair) -> None:
+    def start(
+        self, reference: ImageLayer, moving: ImageLayer, pair: Pair, *, keep_view: bool = False
+    ) -> None:
+        """With `keep_view` both views stay on the place that is in view, if the images are aligned."""
         self.stop()
         self._pair, self._reference, self._moving = pair, reference, moving
         view = self.second_view = self.second_view or SecondView(self._viewer)
@@ -78,8 +84,13 @@ class LandmarkPicker(QWidget):
             Marks(self._viewer, reference, reference, self, keys),
             Marks(view.viewer, twin, moving, self, keys),
         ]
-        for marks in self.marks:
-            marks.viewer.reset_view(layers=[marks.shown])
+        if keep_view and (transform := self._transform()):
+            middle = to_pixel(reference, self._viewer.scene.camera.center)
+            size = screen_pixels(self._viewer, reference) / transform.scale(middle)
+            look_at(view.viewer, twin, transform.to_moving(middle)[0], size)
+        else:
+            for marks in self.marks:
+                marks.viewer.reset_view(layers=[marks.shown])
         self._book.current = len(self._book.spots)
         self.show()
         self._advance()
@@ -230,14 +241,14 @@ class LandmarkPicker(QWidget):
         self.table.selectRow(book.current)
         self.undo_button.setEnabled(bool(book.history.past))
         self.delete_button.setEnabled(book.current < len(book.spots))
-        self.hint.say(self._hint(len(numbers), self._work.model))
+        self.hint.say(self._hint(len(numbers), self._fewest or FEWEST_PAIRS[self._work.model]))
 
-    def _hint(self, pairs: int, model: Model) -> str:
+    def _hint(self, pairs: int, fewest: int) -> str:
         for marks, side in zip(self.marks, ("left", "right"), strict=True):
             if (index := self._book.waiting(marks.image, self._other(marks.image))) is not None:
                 return f"Now click spot {index + 1} on the {side}, on {marks.image.name}."
-        if pairs < FEWEST_PAIRS[model]:
-            return f"Pair {pairs + 1} of {FEWEST_PAIRS[model]}: on the left, click a spot that both show, well apart."
+        if pairs < fewest:
+            return f"Pair {pairs + 1} of {fewest}: on the left, click a spot that both show, well apart."
         return f"Drag a landmark to correct it, add more, or press {self._finish.text()}."
 
 
