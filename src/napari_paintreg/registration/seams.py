@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,8 +19,12 @@ MOST_BLOCKS = 32  # along a strip
 BAND = 8  # rows of a strip that are summed
 PLAUSIBLE = 8.0  # log-likelihood below the best line's, within which a step in brightness may decide
 PLAIN_STEP = 5.0  # standard deviations of such a step
-BEND = 25.0  # log-likelihood that two lines must gain over one
+BEND = 16.0  # log-likelihood that each further line must gain
 AXIAL = 0.6  # more weight for a rough line along an axis, or a staircase would be taken for a diagonal
+SIDE, BORDER = (
+    0.5,
+    0.2,
+)  # what a spacing of a traced seam's side is worth, and one of any border costs, in matches
 UPRIGHT = 3.0  # log-likelihood in favour of a line along the image's own rows or columns
 
 
@@ -81,7 +86,7 @@ def rough_seams(points: np.ndarray, labels: np.ndarray, spacing: float, turn: fl
             level = (starts[angle, chosen].max() + ends[angle, chosen].min()) / 2
             places = gaps[chosen].mean(axis=1) @ along
             span = np.array([[places.min() - spacing / 2], [places.max() + spacing / 2]])
-            if chosen.sum() > 1 or not any({seam.left, seam.right} == {left, right} for seam in seams):
+            if chosen.sum() > 1:  # a single link is where pieces meet at a corner
                 seams.append(Seam(level * normal + span * along, left, right))
             gaps = gaps[~chosen]
     return seams
@@ -163,30 +168,31 @@ class _Strip:
         self._gains = -np.cumsum(rightness, axis=1)[:, :-1]
         # From agreement to log-likelihood, by how well the best line parts the two sides.
         self._weight = 1.0
-        _, line = self._best(places[0], places[-1], judge=False)
+        line = self._best(places[0], places[-1], judge=False)[1]
         offsets = np.interp(places, *line.T)
         signed = rightness * np.where(np.arange(rightness.shape[1]) > offsets[:, None], 1, -1)
         self._weight = max(float(signed.mean()), 0) / (float(signed.var()) + 1e-12)
 
     def lines(self, start: float, stop: float) -> list[np.ndarray]:
         """The best line as (2, 2) places and offsets; or several, if the seam plainly bends."""
-        score, line = self._best(start, stop)
-        middle = (start + stop) / 2
-        if min(len(self._bands(start, middle)), len(self._bands(middle, stop))) >= 4:
-            (first, before), (second, after) = self._best(start, middle), self._best(middle, stop)
-            halves = np.r_[before, after]
-            if (
-                first + second - score > BEND
-                and np.abs(halves[:, 1] - np.interp(halves[:, 0], *line.T)).max() > 2
-            ):
-                return self.lines(start, middle) + self.lines(middle, stop)
+        score, line, stepped = self._best(start, stop)
+        bend = BEND * (4 if stepped else 1)  # a straight step in brightness is hard to argue with
+        for count in (2, 4):
+            stretches = list(pairwise(np.linspace(start, stop, count + 1)))
+            if min(len(self._bands(*stretch)) for stretch in stretches) < 4:
+                break
+            scores, found, _ = zip(*(self._best(*stretch) for stretch in stretches), strict=True)
+            ends = np.concatenate(found)
+            strays = np.abs(ends[:, 1] - np.interp(ends[:, 0], *line.T)).max() > 2
+            if strays and sum(scores) - score > bend * (count - 1):
+                return [one for stretch in stretches for one in self.lines(*stretch)]
         return [line]
 
     def _bands(self, start: float, stop: float) -> np.ndarray:
         return np.flatnonzero((self._places >= start) & (self._places <= stop))
 
-    def _best(self, start: float, stop: float, judge: bool = True) -> tuple[float, np.ndarray]:
-        """The highest log-likelihood of any line over a stretch, and the line that is chosen."""
+    def _best(self, start: float, stop: float, judge: bool = True) -> tuple[float, np.ndarray, bool]:
+        """The highest log-likelihood of any line over a stretch, the line chosen, and whether a step chose it."""
         bands, width = self._bands(start, stop), self._gains.shape[1]
         shares = (self._places[bands] - start) / max(stop - start, 1e-9) - 0.5
         rises = np.arange(-width + 1, width, 2 if width > FINE else 1)
@@ -199,7 +205,7 @@ class _Strip:
         middles = np.arange(width)
         within = np.abs(rises)[:, None] / 2 <= np.minimum(middles, width - 1 - middles)
         scores = np.where(within, self._weight * totals[0], -np.inf)
-        best = float(scores.max())
+        best, plain = float(scores.max()), np.zeros((), bool)
         if judge:
             # Without evidence, the seam stays where it was.
             scores -= ((middles - (width - 1) / 2) ** 2 + rises[:, None] ** 2 / 4) * (4 / width) ** 2
@@ -209,7 +215,11 @@ class _Strip:
             plain = (scores > scores.max() - PLAUSIBLE) & (heights > PLAIN_STEP)
             scores = np.where(plain, heights, -np.inf) if plain.any() else scores
         row, middle = np.unravel_index(scores.argmax(), scores.shape)
-        return best, np.array([[start, middle - rises[row] / 2], [stop, middle + rises[row] / 2]])
+        return (
+            best,
+            np.array([[start, middle - rises[row] / 2], [stop, middle + rises[row] / 2]]),
+            bool(plain.any()),
+        )
 
 
 def partition(
@@ -224,23 +234,29 @@ def partition(
         places = np.linspace(seam.ends[0], seam.ends[1], 2 * count + 1)[1::2]
         for side, label in ((-0.05, seam.left), (0.05, seam.right)):
             voters, votes = [*voters, places + side * seam.across], [*votes, np.full(count, label)]
-            weights.append(np.full(count, 0.05))
-    ticks = np.array([[-0.3], [0.3]]) * spacing
+            weights.append(np.full(count, SIDE * seam.length / spacing / count))
+    # A cut runs right through a cell. Ticks keep each stretch of a wandering seam from speaking for the next.
+    ticks = np.array([[-0.5], [0.5]]) * spacing
     cuts += [end + ticks * seam.across for seam in seams if seam.bent for end in seam.ends]
     cells = Partition.of(box, cuts)
     tally = np.zeros((len(cells.cells), labels.max() + 1))
     np.add.at(tally, (cells.cell_at(np.concatenate(voters)), np.concatenate(votes)), np.concatenate(weights))
-    found = np.where(tally.any(axis=1), tally.argmax(axis=1), -1)
-    # A cell without any evidence joins the piece with which it has the longest border.
-    borders = cells.borders
-    lengths = np.linalg.norm(np.ptp(borders.segments, axis=1), axis=1)
-    while (found < 0).any():
-        tally[:] = 0
-        for one, other in (borders.cells.T, borders.cells.T[::-1]):
-            known = (found[one] < 0) & (found[other] >= 0)
-            np.add.at(tally, (one[known], found[other[known]]), lengths[known])
-        if not tally.any():
+    return Partition(cells.cells, _labelled(cells, tally, spacing))
+
+
+def _labelled(cells: Partition, tally: np.ndarray, spacing: float) -> np.ndarray:
+    """For each cell, the piece that best combines its (cells, pieces) votes with short borders."""
+    pull = np.zeros((len(tally),) * 2)
+    lengths = np.linalg.norm(np.ptp(cells.borders.segments, axis=1), axis=1)
+    np.add.at(pull, tuple(cells.borders.cells.T), BORDER * lengths / spacing)
+    pull += pull.T
+    choices = np.eye(tally.shape[1])[tally.argmax(axis=1)] * tally.any(axis=1, keepdims=True)
+    for _ in range(
+        10 * len(tally)
+    ):  # always the change that gains most; a cell without votes starts with no piece
+        scores = tally + pull @ choices
+        gains = scores.max(axis=1) - (scores * choices).sum(axis=1)
+        if gains[cell := gains.argmax()] < 1e-9:
             break
-        surest = tally.max(axis=1).argmax()
-        found[surest] = tally[surest].argmax()
-    return Partition(cells.cells, found.clip(0))
+        choices[cell] = np.arange(tally.shape[1]) == scores[cell].argmax()
+    return np.asarray(choices.argmax(axis=1))
