@@ -165,6 +165,10 @@ def _tested(surfaces: np.ndarray, places: np.ndarray, limit: float, fine: bool) 
     for reach in POOLS:
         if not len(open_ := np.flatnonzero(findings == Finding.UNMATCHED)):
             break
+        if reach:  # beside cells that disagree, only a cell's own evidence counts
+            against = (distances(places[open_], places[findings == Finding.DISAGREES]) <= 1.5).sum(axis=1) > 1
+            if not len(open_ := open_[~against]):
+                break
         together = (distances(places[open_], places[open_]) <= reach).astype(np.float32)
         peaks = peaks_of(np.tensordot(together, scores[open_], 1))
         misses = np.linalg.norm(peaks[:, :2], axis=1)

@@ -12,7 +12,7 @@ import numpy as np
 from napari_paintreg.registration.refine import distances
 
 LINKED = 2.3  # spacings between matches that count as neighbours
-SMALLEST_PATCH = 4  # matches
+SMALLEST_PATCH, BROAD = 4, 14  # matches
 STRAIN = 0.03  # px per px: by how much neighbours may be expected to move differently, within one piece
 PLAIN_STEP, SMALL_GROUP = 6.0, 90.0  # times the noise; and more by this over the size of the smaller group
 DRIFT = 0.004  # px per px: how far bending may carry over a stretch without matches
@@ -36,6 +36,11 @@ class Affine:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return np.asarray(self.shift + (points - self.centre) @ self.slope)
+
+    @property
+    def stretch(self) -> float:
+        """The slope, less its turning, in px per px."""
+        return float(np.linalg.norm(self.slope + self.slope.T, 2) / 2)
 
     def misses(self, points: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         return np.asarray(np.linalg.norm(self(points) - shifts, axis=1))
@@ -69,7 +74,8 @@ def patches(
             members = (labels < 0) & near[members].any(axis=0) & (affine.misses(points, shifts) < tolerance)
             if np.array_equal(members, before):
                 break
-        if members.sum() >= smallest:
+        # A few matches on both sides of a jump fit a steep stretch, which would bridge it.
+        if members.sum() >= smallest and (members.sum() >= BROAD or affine.stretch < STRAIN):
             labels[members] = len(maps)
             maps.append(affine)
         tried |= members
@@ -128,7 +134,7 @@ def merged(
             signed /= (max(jump, noise * (PLAIN_STEP + SMALL_GROUP / fewest)) + drifts[border])[:, None]
             around = near[np.ix_(border, border)]
             return float(
-                np.percentile(np.linalg.norm(around @ signed / around.sum(axis=1)[:, None], axis=1), 70)
+                np.percentile(np.linalg.norm(around @ signed / around.sum(axis=1)[:, None], axis=1), 85)
             )
 
         heights: dict[tuple[int, int], float] = {}

@@ -15,9 +15,8 @@ from napari_paintreg.registration.grouping import by_size, links
 from napari_paintreg.registration.hand import HandWork, joined, split
 from napari_paintreg.registration.refine import Evidence, Level, follow, weights_of
 from napari_paintreg.registration.seams import Seam, Tracer, partition, rough_seams
-from napari_paintreg.registration.strays import Groups, find_groups
+from napari_paintreg.registration.strays import FEWEST_MATCHES, Groups, find_groups
 
-FEWEST_MATCHES = 8  # of a piece; chance gives up to 6 on noisy maps
 FEWEST_SPARSE = 20  # of one in which most blocks do not match
 COMPACT = 0.45  # of a piece's links to neighbours stay within it
 ISLAND = 0.1  # of all matches: a smaller group within one other is rather a form that the painter moved

@@ -19,6 +19,7 @@ from napari_paintreg.registration.error_map import ErrorMap
 from napari_paintreg.registration.hand import HandWork
 
 GOOD_ERROR = 2.0  # px of the coarser image: beyond this, cracks look doubled
+WORST = 1.6  # times that may 5 in 100 matches be off, their own noise included
 GOOD_MATCHES = 20  # fewer could be chance, or all sit on one ornament
 GOOD_COVERAGE = 1 / 3  # of the area in which either image has detail must be confirmed
 DOUBTFUL = 0.02  # of the area in which both have detail may lie in doubtful regions
@@ -237,7 +238,10 @@ class Alignment:
 def judged(alignment: Alignment) -> Alignment:
     """An alignment that rests on matches, with its verdict, and as advice whatever keeps it from being good."""
     found, matches, audit = [], alignment.witnesses, alignment.audit
-    if matches.errors.mean() > alignment.error_scale:
+    if (
+        matches.errors.mean() > alignment.error_scale
+        or np.percentile(matches.errors, 95) > WORST * alignment.error_scale
+    ):
         found.append(
             "Fine detail may look doubled."
             if alignment.model is Model.FLEXIBLE

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from napari_paintreg.geometry.fitting import fit_stiff
@@ -12,10 +11,11 @@ from napari_paintreg.registration.blocks import SHARP, Matches, Pair, peaks_of
 from napari_paintreg.registration.grouping import STRAIN, Affine, by_size, merged, patches
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.refine import FAINTEST, Evidence, Level, distances
-from napari_paintreg.registration.structure import as_pairs, structure
+from napari_paintreg.registration.rivals import PATCH, also_fits, best_repeat, wide_surfaces
 
-WIDE_SIDE = 560  # px of the overlap in the wide search
-PATCH, WINDOW = 44, 160  # px there: a patch is sought up to a tenth of the overlap's side away
+WIDE_SIDE = 560  # px of the overlap in the wide search, which then reaches a tenth of the way across
+FEWEST_MATCHES = 8  # of a piece; chance gives up to 6 on noisy maps
+HEART = 16  # blocks that stand for a group
 PLAIN_PEAK = 1.03  # clarity of a wide search's peak that is worth a closer look, if a neighbour agrees
 SURE_PEAK = 1.6  # and of one that is worth it alone
 SPOT_CHECKS = 5  # along a side of the overlap
@@ -35,6 +35,11 @@ class Groups:
     base: Transform  # a stiff fit to the whole
     level: Level
     tolerance: float  # reference px within which the matches of a patch agree
+
+    @property
+    def large(self) -> range:
+        """The labels of the groups that have enough matches for a piece."""
+        return range(int(np.sum(np.bincount(self.labels[self.labels >= 0]) >= FEWEST_MATCHES)))
 
     def without(self, dropped: np.ndarray) -> "Groups":
         """Less the matches that are `dropped`, and numbered anew."""
@@ -73,14 +78,37 @@ def find_groups(pair: Pair, evidence: Evidence, hints: Landmarks | None, progres
     for affine, places in search.wide_seeds(transform, progress):
         if not search.follows(affine, places):
             search.grow(affine, places, transform, contest=True)
-    points, shifts = search.displacements(search.found)
-    labels, maps = patches(points, shifts, level.spacing, tolerance)
-    scatter = [
-        affine.misses(points[labels == label], shifts[labels == label]) for label, affine in enumerate(maps)
-    ]
-    noise = min(noise, float(np.median(np.concatenate(scatter)))) if maps else noise
-    labels = merged(points, shifts, labels, maps, level.spacing, LEAST_JUMP * pixel, noise)
-    return Groups(search.found, by_size(labels), search.base, level, tolerance)
+    groups = search.grouped(LEAST_JUMP * pixel, noise)
+    if len(groups.large) > 1:
+        for label in groups.large:
+            affine, heart = search.local(groups.matches[groups.labels == label])
+            if (
+                shift := best_repeat(pair, search.through(affine), heart, level, search.wide_step)
+            ) is not None and shift.any():
+                search.grow(replace(affine, shift=affine.shift + shift), heart, None, contest=True)
+        groups = _unrivalled(pair, search, search.grouped(LEAST_JUMP * pixel, noise))
+    return groups
+
+
+def _unrivalled(pair: Pair, search: "_Search", groups: Groups) -> Groups:
+    """Without the groups that could as well lie a repeat further on, or with a larger group."""
+    hearts = [search.local(groups.matches[groups.labels == label]) for label in groups.large]
+    transforms = [search.through(affine) for affine, _ in hearts]
+
+    def rivalled(label: int) -> bool:
+        own, heart = transforms[label], hearts[label][1]
+        shift = best_repeat(pair, own, heart, groups.level, search.wide_step)
+        if shift is None or shift.any():
+            return True
+        larger = groups.matches[(groups.labels >= 0) & (groups.labels < label)]
+        if not len(larger):
+            return False
+        beside = search.local(larger[np.argsort(distances(larger.reference, heart).min(axis=1))[:HEART]])[0]
+        return also_fits(pair, search.through(beside), own, heart, groups.level)
+
+    return groups.without(
+        np.isin(groups.labels, np.flatnonzero(list(in_parallel(rivalled, range(len(hearts))))))
+    )
 
 
 class _Search:
@@ -90,12 +118,24 @@ class _Search:
         self, pair: Pair, base: Transform, level: Level, tolerance: float, centres: np.ndarray
     ) -> None:
         self._pair, self.base, self._level, self._tolerance = pair, base, level, tolerance
-        self._centres = centres
+        self._centres, self.wide_step = centres, max(pair.side(base) / WIDE_SIDE, level.step)
         self.found = Matches(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0))
 
     def displacements(self, matches: Matches) -> tuple[np.ndarray, np.ndarray]:
         points = matches.reference + (self.base.field(matches.reference) if self.base.field else 0)
         return points, project(np.linalg.inv(self.base.matrix), matches.moving) - points
+
+    def grouped(self, jump: float, noise: float) -> Groups:
+        """What is found so far. `noise` is at most that of the matches; the patches may show it to be less."""
+        (points, shifts), spacing = self.displacements(self.found), self._level.spacing
+        labels, maps = patches(points, shifts, spacing, self._tolerance)
+        scatter = [
+            affine.misses(points[labels == label], shifts[labels == label])
+            for label, affine in enumerate(maps)
+        ]
+        noise = min(noise, float(np.median(np.concatenate(scatter)))) if maps else noise
+        labels = merged(points, shifts, labels, maps, spacing, jump, noise)
+        return Groups(self.found, labels, self.base, self._level, self._tolerance)
 
     def take(self, matches: Matches) -> None:
         """In place of whatever these blocks held."""
@@ -106,7 +146,9 @@ class _Search:
         near = self.found[distances(self.found.reference, places).min(axis=1) < self._level.spacing]
         return bool(len(near) and np.median(affine.misses(*self.displacements(near))) < 4 * self._tolerance)
 
-    def grow(self, affine: Affine, places: np.ndarray, tried: Transform, *, contest: bool = False) -> None:
+    def grow(
+        self, affine: Affine, places: np.ndarray, tried: Transform | None, *, contest: bool = False
+    ) -> None:
         """Match open blocks around `places` as `affine` says, ring by ring, unless `tried` said the same.
 
         In a `contest`, blocks that have a match are tried too, and change sides where the new ones are clearer.
@@ -116,11 +158,12 @@ class _Search:
         own = found[:0] if contest else found[_among(found.reference, places)]
         before = len(own)
         while len(places) and len(left):
-            through = Transform(self.base.matrix @ affine.matrix, self.base.field)
+            through = self.through(affine)
             ring = distances(left, places).min(axis=1) < RING * level.spacing
             centres, left = left[ring], left[~ring]
-            news = np.linalg.norm(through.to_moving(centres) - tried.to_moving(centres), axis=1)
-            centres = centres[news > NEWS * level.size * level.step * through.scale(places[0])]
+            if tried:
+                news = np.linalg.norm(through.to_moving(centres) - tried.to_moving(centres), axis=1)
+                centres = centres[news > NEWS * level.size * level.step * through.scale(places[0])]
             matches = self._pair.match(through, centres, level.size, level.step, SHARP)
             matches = matches[matches.clarity > FAINTEST]
             points, shifts = self.displacements(matches)
@@ -145,7 +188,7 @@ class _Search:
         """
         pair, level = self._pair, self._level
         box, side = pair.box(self.base), pair.side(self.base)
-        step = max(side / WIDE_SIDE, level.step)
+        step = self.wide_step
         spacing, spots = max(0.8 * PATCH * step, level.spacing), []
         lone = (
             distances(self._centres, self.found.reference).min(axis=1, initial=np.inf) > 1.2 * level.spacing
@@ -154,7 +197,12 @@ class _Search:
             cells, owners = np.unique((places - box[0]) // cell, axis=0, return_inverse=True)
             spots += [places[owners.ravel() == number].mean(axis=0) for number in range(len(cells))]
         batches = np.array_split(centres := np.array(spots), -(-len(spots) // 8))
-        found = in_parallel(lambda batch: self._wide(batch, step), batches, progress, "Looking for pieces")
+        found = in_parallel(
+            lambda batch: peaks_of(wide_surfaces(pair, self.base, batch, step)),
+            batches,
+            progress,
+            "Looking for pieces",
+        )
         peaks = np.concatenate(list(found))
         matches = Matches(centres, self.base.to_moving(centres + peaks[:, :2] * step), peaks[:, 2])
         news = np.linalg.norm(fit.to_reference(matches.moving) - centres, axis=1) > 3 * step
@@ -172,23 +220,16 @@ class _Search:
                 left &= ~own
         return seeds[:SEEDS]
 
-    def _wide(self, centres: np.ndarray, step: float) -> np.ndarray:
-        """(N, 3): the shift of the best place for a patch of the reference, in steps, and its clarity."""
-        here, there, usable = self._pair.blocks(self.base, centres, WINDOW, step)
-        middle, reach = slice((WINDOW - PATCH) // 2, (WINDOW + PATCH) // 2), WINDOW - PATCH + 1
-        surfaces = []
-        for patch, window, shown in zip(here[:, middle, middle], there, usable, strict=True):
-            template, scene = (
-                np.zeros((WINDOW, WINDOW), np.complex64),
-                structure(window, self._pair.moving.grey_range),
-            )
-            own = structure(np.ascontiguousarray(patch), self._pair.reference.grey_range)
-            template[:PATCH, :PATCH] = (own - own.mean()) * shown[middle, middle]
-            scene -= scene.mean()
-            cross = cv2.mulSpectrums(cv2.dft(as_pairs(scene)), cv2.dft(as_pairs(template)), 0, conjB=True)
-            surface = np.ascontiguousarray(cv2.idft(cross)[:reach, :reach, 0])
-            surfaces.append(cv2.GaussianBlur(surface, (0, 0), 0.7) - cv2.blur(surface, (11, 11)))
-        return peaks_of(np.array(surfaces))
+    def local(self, matches: Matches) -> tuple[Affine, np.ndarray]:
+        """The blocks in the heart of a group, and how those are displaced."""
+        depth = -distances(matches.reference, matches.reference).mean(axis=1)
+        heart = matches[
+            np.argsort(distances(matches.reference, matches.reference[[depth.argmax()]])[:, 0])[:HEART]
+        ]
+        return Affine.fitted(*self.displacements(heart), self._tolerance / 3), heart.reference
+
+    def through(self, affine: Affine) -> Transform:
+        return Transform(self.base.matrix @ affine.matrix, self.base.field)
 
 
 def _among(points: np.ndarray, others: np.ndarray) -> np.ndarray:
