@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -31,11 +32,18 @@ def in_steps(steps: Sequence[Callable[[Progress], Result]], progress: Progress) 
     ]
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Until it has freed one large block, glibc asks the system anew for every array, which is slow."""
+    bytes(30 * 2**20)
+
+
 def in_parallel(
     work: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent, stage: str = ""
 ) -> Generator[Result, None, None]:
     """Yield `work(item)` in order, computed on threads that run only a few items ahead of the consumer."""
     items = list(items)
+    _keep_freed_memory()
     threads = min(os.cpu_count() or 1, MOST_THREADS)
     if len(items) == 1:
         progress(0, stage)

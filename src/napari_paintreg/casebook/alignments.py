@@ -1,6 +1,7 @@
 """Save an alignment with its image, and read it back."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from os import PathLike
@@ -86,7 +87,8 @@ def save_alignment(
     keep_hand_work(record_path, {"hand": content["hand"]})
     files = [image_path, record_path] if alignment.transform else [record_path]
     mapped = isinstance(reference, Image) and alignment.error_px is not None
-    with together([*files, map_path] if mapped else files) as places:
+    with together([*files, map_path] if mapped else files) as places, ThreadPoolExecutor(1) as pool:
+        drawing = pool.submit(_write_map, places[-1], reference, alignment) if mapped else None
         if alignment.transform:
             note = (
                 f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
@@ -94,13 +96,18 @@ def save_alignment(
             write_image(
                 places[0], alignment.apply(moving), description={"processing": note}, progress=progress
             )
-        if mapped and isinstance(reference, Image):
-            write_png(places[-1], error_picture(reference, alignment), reference.credits)
+        if drawing:
+            drawing.result()
         write_record(places[len(files) - 1], KIND, content, in_pieces=alignment.in_pieces)
     if not mapped:
         with suppress(OSError):
             map_path.unlink()  # an earlier result's would speak for this one
     return files
+
+
+def _write_map(path: Path, reference: Image | Record, alignment: Alignment) -> None:
+    assert isinstance(reference, Image)
+    write_png(path, error_picture(reference, alignment), reference.credits)
 
 
 def borrowed_from(alignment: Alignment, image: Image) -> Record | None:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from napari_paintreg.errors import Choice
 from napari_paintreg.geometry.field import Field
-from napari_paintreg.geometry.partition import Partition
+from napari_paintreg.geometry.partition import Partition, corners
 
 INVERSE_TOLERANCE = 1e-5  # px
 INVERSE_ROUNDS = 200  # each round shrinks the error by the field's slope, usually a hundredfold
@@ -34,15 +34,25 @@ def scaling(factor: float, origin: ArrayLike = (0, 0)) -> np.ndarray:
 
 def outline(shape: tuple[int, ...], per_side: int = 1) -> np.ndarray:
     """Points around the centres of an image's outermost pixels, clockwise from the top left."""
-    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array([shape[1], shape[0]]) - 1.0)
+    ends = corners(np.array([[0, 0], [shape[1] - 1, shape[0] - 1]]))
     steps = np.arange(per_side)[:, None] / per_side
-    return np.asarray(corners[:, None] + steps * (np.roll(corners, -1, 0) - corners)[:, None]).reshape(-1, 2)
+    return np.asarray(ends[:, None] + steps * (np.roll(ends, -1, 0) - ends)[:, None]).reshape(-1, 2)
 
 
 def inside(points: np.ndarray, shape: tuple[int, ...], margin: float = 0) -> np.ndarray:
     """Which points lie on the image, at least `margin` px from its edge."""
     far = np.array([shape[1], shape[0]]) - 0.5 - margin
     return np.asarray(((points >= margin - 0.5) & (points <= far)).all(axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Jump:
+    """Where two `pieces` meet: (N, 2, 2) `segments` on the reference, a point on them, and the mean jump in px."""
+
+    pieces: tuple[int, int]
+    segments: np.ndarray
+    middle: np.ndarray
+    px: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +73,20 @@ class Pieces:
             one, chosen = self.transforms[label], labels == label
             places[chosen] = one.to_reference(points[chosen]) if back else one.to_moving(points[chosen])
         return places
+
+    def seams(self, box: np.ndarray) -> list[Jump]:
+        """Those within a box on the reference, the largest jump first."""
+        segments, pairs = self.on_reference.seams(corners(box))
+        found = []
+        for one, other in np.unique(pairs := np.sort(pairs, axis=1), axis=0).tolist():
+            own = segments[(pairs == (one, other)).all(axis=1)]
+            points, lengths = own.reshape(-1, 2), np.linalg.norm(own[:, 1] - own[:, 0], axis=1) + 1e-9
+            landed = self.transforms[other].to_reference(self.transforms[one].to_moving(points))
+            jump = np.average(
+                np.linalg.norm(landed - points, axis=1).reshape(-1, 2).mean(axis=1), weights=lengths
+            )
+            found.append(Jump((one, other), own, own[lengths.argmax()].mean(axis=0), float(jump)))
+        return sorted(found, key=lambda seam: -seam.px)
 
     def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (N, 2) points of the reference, their places on the moving image and their pieces: -1 in a gap."""

@@ -11,7 +11,7 @@ from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.fitting import fit_transform
 from napari_paintreg.geometry.transform import Model, project
 from napari_paintreg.images.image import Image, as_image
-from napari_paintreg.progress import Progress, part, silent
+from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.registration.audit import CONFIRMS, Finding, audit
 from napari_paintreg.registration.blocks import Pair
 from napari_paintreg.registration.cascade import (
@@ -169,10 +169,8 @@ def _align(
             return replace(
                 result, advice=f"{image.name} is too small to match: under {SMALLEST_SIDE} px a side."
             )
-    pair = Pair(
-        Subject(reference, result.hand.exclude_reference, part(progress, 0.05, 0.1), tidy=True),
-        Subject(moving, result.hand.exclude_moving, part(progress, 0.1, 0.1), tidy=True),
-    )
+    sides = (reference, result.hand.exclude_reference), (moving, result.hand.exclude_moving)
+    pair = Pair(*in_parallel(lambda side: Subject(*side, part(progress, 0.05, 0.1), tidy=True), sides))
     for image, subject in ((reference, pair.reference), (moving, pair.moving)):
         if subject.blank:
             return replace(
@@ -273,10 +271,15 @@ def _finished(
     result = with_corrections(
         replace(result, transform=fit.transform, witnesses=witnesses, rejected=rejected)
     )
-    pixel = pair.coarser_pixel(fit.transform)
-    noise = min(float(np.median(evidence.fit.held_out)), pixel)  # type: ignore[arg-type]
-    sound = (result.witnesses.errors < CONFIRMS * pixel) & (evidence.reach <= 1.1 * level.spacing)
-    found = audit(pair, result.accepted, level, matches.reference[sound], noise, part(progress, 0.8, 1))
+    pixel, earlier = pair.coarser_pixel(fit.transform), evidence.telling.clear[evidence.telling.kept]
+    noise = min(float(np.median(np.asarray(evidence.fit.held_out))), pixel)
+    sound = matches.reference[
+        (result.witnesses.errors < CONFIRMS * pixel) & (evidence.reach <= 1.1 * level.spacing)
+    ]
+    if not fit.transform.pieces:  # that level's blocks need not be measured again
+        misses = np.linalg.norm(result.accepted.to_reference(earlier.moving) - earlier.reference, axis=1)
+        sound = np.r_[sound, earlier.reference[misses < CONFIRMS * pixel]]
+    found = audit(pair, result.accepted, level, sound, noise, part(progress, 0.8, 1))
     overlap = int(np.count_nonzero(found.findings))
     return judged(replace(result, audit=found, coverage=found.count(Finding.CONFIRMED) / max(overlap, 1)))
 

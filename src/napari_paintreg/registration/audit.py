@@ -19,7 +19,9 @@ DETAIL = 0.6  # of the contrast that a fifth of the confirmed blocks fall short 
 FEWEST_CELLS = 3  # of a region; single blocks fail by chance
 FAINTEST_DETAIL, PLAIN_DETAIL = 0.001, 0.004  # of the grey range: never detail, and always
 STRETCH = 0.025  # px per px, beyond what perspective and a lens explain
-POOLS = (0, 1.5, 2.5)  # cells around one that are tested with it, in turn
+FAR_PEAK = 7  # px of a block
+BUSIEST = 80  # per cent of a cell is quieter than its detail; a speck or a watermark does not reach so far
+POOLS = (0, 0, 1.5, 2.5)  # cells around one that are tested with it, in turn
 
 
 class Finding(IntEnum):
@@ -138,19 +140,14 @@ def audit(
             shifts = stiff.to_reference(through.to_moving(around)).reshape(around.shape) - around
             strains = np.linalg.norm(shifts[:, ::2] - shifts[:, 1::2], axis=2).max(axis=1)
             stretched[open_] = strains > max(limit, STRETCH * level.spacing)
-        chosen = np.union1d(np.flatnonzero(findings == Finding.UNMATCHED), usual)
+        chosen = np.union1d(np.flatnonzero(findings >= Finding.UNMATCHED), usual)
         chosen = chosen[labels[chosen] == label]
-        contrasts[chosen] = _contrasts(own, through, centres[chosen], level)
-    floor = np.clip(
-        DETAIL * np.percentile(contrasts[usual], 20, axis=0) if len(usual) else 0,
-        FAINTEST_DETAIL,
-        PLAIN_DETAIL,
-    )
-    detailed = (contrasts > floor).sum(axis=1)
+        contrasts[chosen] = contrasts_of(own, through, centres[chosen], level)
+    detailed = (contrasts > detail_floor(contrasts[usual])).sum(axis=1)
     for sides, finding in enumerate((Finding.PLAIN, Finding.ONE_SIDED)):
-        findings[(findings == Finding.UNMATCHED) & (detailed == sides)] = finding
+        findings[(findings >= Finding.UNMATCHED) & (detailed == sides)] = finding
     findings[(findings == Finding.UNMATCHED) & stretched] = Finding.DISAGREES
-    rate = min(matched, len(sound)) / max(int(np.sum(findings == Finding.CONFIRMED)), 1)
+    rate = matched / max(int(np.sum(findings == Finding.CONFIRMED)), 1)
     return Audit(findings.reshape(counts[::-1]), origin, level.spacing, rate)
 
 
@@ -162,25 +159,34 @@ def _tested(surfaces: np.ndarray, places: np.ndarray, limit: float, fine: bool) 
     """
     findings = np.full(len(places), Finding.UNMATCHED, np.uint8)
     scores = surfaces / (surfaces.std(axis=(1, 2), keepdims=True) + 1e-12)
+    against = np.zeros(len(places), bool)
     for reach in POOLS:
         if not len(open_ := np.flatnonzero(findings == Finding.UNMATCHED)):
             break
-        if reach:  # beside cells that disagree, only a cell's own evidence counts
-            against = (distances(places[open_], places[findings == Finding.DISAGREES]) <= 1.5).sum(axis=1) > 1
-            if not len(open_ := open_[~against]):
-                break
         together = (distances(places[open_], places[open_]) <= reach).astype(np.float32)
         peaks = peaks_of(np.tensordot(together, scores[open_], 1))
         misses = np.linalg.norm(peaks[:, :2], axis=1)
         findings[open_[(misses < limit) & (peaks[:, 2] > 1.05)]] = Finding.CONFIRMED
-        if fine:
-            findings[open_[(misses > 1.3 * limit) & (peaks[:, 2] > CONTRADICTS + 0.2 * reach)]] = (
-                Finding.DISAGREES
+        elsewhere = (misses > 1.3 * limit) & (peaks[:, 2] > CONTRADICTS + 0.2 * reach) & fine
+        against[open_[elsewhere]] = True
+        # A peak close by is the paint's own. One far off may be a watermark's, under which the paint agrees.
+        findings[open_[elsewhere & (misses < FAR_PEAK)]] = Finding.DISAGREES
+        for cell, peak in zip(open_[elsewhere], peaks[elsewhere, :2], strict=True):
+            cv2.circle(
+                scores[cell], np.rint(peak + scores.shape[1] // 2).astype(int).tolist(), 4, 0, cv2.FILLED
             )
+    findings[against & (findings == Finding.UNMATCHED)] = Finding.DISAGREES
     return findings
 
 
-def _contrasts(pair: Pair, transform: Transform, centres: np.ndarray, level: Level) -> np.ndarray:
+def detail_floor(usual: np.ndarray) -> np.ndarray:
+    """The contrast in each image below which paint is plain, from the (N, 2) contrasts of blocks that matched."""
+    return np.clip(
+        DETAIL * np.percentile(usual, 20, axis=0) if len(usual) else 0, FAINTEST_DETAIL, PLAIN_DETAIL
+    )
+
+
+def contrasts_of(pair: Pair, transform: Transform, centres: np.ndarray, level: Level) -> np.ndarray:
     """(N, 2): how much detail each image has in a cell, above the scale of its noise, in grey ranges."""
     found, size = np.zeros((len(centres), 2)), 40
     if len(centres):
@@ -193,7 +199,6 @@ def _contrasts(pair: Pair, transform: Transform, centres: np.ndarray, level: Lev
             band = (cv2.GaussianBlur(tall, (0, 0), 0.8) - cv2.GaussianBlur(tall, (0, 0), 2)).reshape(
                 blocks.shape
             )
-            found[:, side] = (
-                np.sqrt((band[:, 4:-4, 4:-4] ** 2 * inner).mean(axis=(1, 2))) / subject.grey_range
-            )
+            strengths = (np.abs(band[:, 4:-4, 4:-4]) * inner).reshape(len(centres), -1)
+            found[:, side] = np.percentile(strengths, BUSIEST, axis=1) / subject.grey_range
     return found

@@ -131,7 +131,7 @@ class Pair:
             reference = _spectra(here, window, self.reference.grey_range)
             return digest(_correlate(reference, _spectra(there, window, self.moving.grey_range), blur))
 
-        count = max(1, BATCH_PIXELS // size**2)
+        count = max(1, min(BATCH_PIXELS // size**2, max(-(-len(centres) // 2), BATCH_PIXELS // 8 // size**2)))
         batches = [slice(start, start + count) for start in range(0, len(centres), count)]
         return np.concatenate(list(in_parallel(measure, batches, progress, "Matching")))
 

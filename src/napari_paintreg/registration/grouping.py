@@ -15,7 +15,11 @@ LINKED = 2.3  # spacings between matches that count as neighbours
 SMALLEST_PATCH, BROAD = 4, 14  # matches
 STRAIN = 0.03  # px per px: by how much neighbours may be expected to move differently, within one piece
 PLAIN_STEP, SMALL_GROUP = 6.0, 90.0  # times the noise; and more by this over the size of the smaller group
-DRIFT = 0.004  # px per px: how far bending may carry over a stretch without matches
+HIGH, UNFOLLOWED = (
+    3.0,
+    0.5,
+)  # times the least step: one that needs no more proof; and what a smooth fit must leave
+DRIFT = 0.008  # px per px: how far bending may carry over a stretch without matches
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +108,7 @@ def links(points: np.ndarray) -> np.ndarray:
 def merged(
     points: np.ndarray,
     shifts: np.ndarray,
+    misses: np.ndarray,
     labels: np.ndarray,
     maps: list[Affine],
     spacing: float,
@@ -113,6 +118,7 @@ def merged(
     """The labels of patches, with one label for all that no step parts. The largest group is 0.
 
     A step must be `jump` px high, and stand out from the matches' `noise`: the more so, the smaller a group is.
+    Unless it is very high, it must also show in the (N, 2) `misses` of a smooth fit.
     """
     used = np.flatnonzero(labels >= 0)
     groups = labels.copy()
@@ -129,13 +135,21 @@ def merged(
         def height(pair: tuple[int, int]) -> float:
             """Of the step, on its higher stretches, over what it takes. Averaging along the border quiets the noise."""
             border = np.flatnonzero((np.sort(groups[ends], axis=1) == pair).all(axis=1))
-            signed = steps[border] * np.where(groups[ends[border, :1]] == pair[0], 1, -1)
+            signs = np.where(groups[ends[border, :1]] == pair[0], 1, -1)
             fewest = min(np.count_nonzero(groups == label) for label in pair)
-            signed /= (max(jump, noise * (PLAIN_STEP + SMALL_GROUP / fewest)) + drifts[border])[:, None]
+            least = (max(jump, noise * (PLAIN_STEP + SMALL_GROUP / fewest)) + drifts[border])[:, None]
             around = near[np.ix_(border, border)]
-            return float(
-                np.percentile(np.linalg.norm(around @ signed / around.sum(axis=1)[:, None], axis=1), 85)
+            whole, left = (
+                float(
+                    np.percentile(
+                        np.linalg.norm(around @ (values[border] * signs / least), axis=1)
+                        / around.sum(axis=1),
+                        70,
+                    )
+                )
+                for values in (steps, misses[ends[:, 1]] - misses[ends[:, 0]])
             )
+            return whole if whole > HIGH else min(whole, left / UNFOLLOWED)
 
         heights: dict[tuple[int, int], float] = {}
         while pairs := {

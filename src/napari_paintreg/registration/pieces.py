@@ -4,37 +4,37 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from napari_paintreg.geometry.fitting import Fit, fit_transform
 from napari_paintreg.geometry.transform import Pieces, Transform, outline
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration.blocks import Matches, Pair
-from napari_paintreg.registration.grouping import by_size, links
+from napari_paintreg.registration.grouping import by_size
 from napari_paintreg.registration.hand import HandWork, joined, split
 from napari_paintreg.registration.refine import Evidence, Level, follow, weights_of
 from napari_paintreg.registration.seams import Seam, Tracer, partition, rough_seams
-from napari_paintreg.registration.strays import FEWEST_MATCHES, Groups, find_groups
+from napari_paintreg.registration.strays import FEWEST_MATCHES, LEAST_JUMP, Groups, find_groups
 
-FEWEST_SPARSE = 20  # of one in which most blocks do not match
-COMPACT = 0.45  # of a piece's links to neighbours stay within it
-ISLAND = 0.1  # of all matches: a smaller group within one other is rather a form that the painter moved
 PIECE_BLOCKS = 50  # at least, are laid on a piece
 
 
 def in_pieces(pair: Pair, evidence: Evidence, hand: HandWork, progress: Progress) -> Evidence:
     """The evidence for one transform a piece; for a single one, if nothing lies differently."""
     groups = find_groups(pair, evidence, hand.corrections, part(progress, 0, 0.3))
-    groups = _plausible(pair, groups)
     levels = [survey.level for survey in evidence.surveys if survey.level.step <= groups.level.step]
     transform, parts = evidence.fit.transform, None
-    while groups.labels.max(initial=0) > 0 and parts is None:
+    while groups.count > 1 and parts is None:
         bordered = _bordered(pair, groups, part(progress, 0.3, 0.5))
         parts = _measured(pair, bordered, levels, part(progress, 0.5, 0.9))
         # A piece that does not match again, within its own borders, was none.
         if failed := [label for label, found in enumerate(parts) if found is None]:
             groups, parts = groups.without(np.isin(groups.labels, failed)), None
+        elif flush := _flush(pair, _gathered(bordered, parts, evidence).fit.transform):
+            groups, parts = (
+                replace(groups, labels=by_size(np.where(groups.labels == flush[1], flush[0], groups.labels))),
+                None,
+            )
     if parts:
         evidence = _gathered(bordered, parts, evidence)
     elif _strayed(transform, groups) >= FEWEST_MATCHES:  # it bends further than was followed
@@ -53,34 +53,21 @@ def in_pieces(pair: Pair, evidence: Evidence, hand: HandWork, progress: Progress
     return _gathered(edited, _measured(pair, edited, levels, part(progress, 0.9, 1)), evidence)
 
 
+def _flush(pair: Pair, transform: Transform) -> tuple[int, int] | None:
+    """A piece that turns out to meet all its neighbours without a jump, and one of those."""
+    assert transform.pieces is not None
+    seams = transform.pieces.seams(pair.box(transform))
+    for label in range(len(transform.parts))[::-1]:
+        own = [seam for seam in seams if label in seam.pieces]
+        if own and max(seam.px for seam in own) < LEAST_JUMP * pair.coarser_pixel(transform):
+            return own[0].pieces
+    return None
+
+
 def _strayed(transform: Transform, groups: Groups) -> int:
     """How many of the groups' matches a transform plainly misses."""
     misses = np.linalg.norm(transform.to_reference(groups.matches.moving) - groups.matches.reference, axis=1)
     return int(np.sum(misses > 3 * groups.tolerance))
-
-
-def _plausible(pair: Pair, groups: Groups) -> Groups:
-    """Only the matches of those groups that can be a plate, a board or a painting.
-
-    A watermark's matches are strewn among the paint's; a form that the painter moved lies within one piece.
-    """
-    groups = groups.without(by_size(groups.labels, FEWEST_MATCHES) < 0)
-    matches, labels = groups.matches, groups.labels.copy()
-    if labels.max(initial=0) > 0:
-        box, touching = pair.box(groups.base), labels[links(matches.reference)]
-        at_edge = (np.abs(matches.reference[:, None] - box) < 2 * groups.level.spacing).any(axis=(1, 2))
-        for label in range(1, labels.max() + 1):
-            own, reached = labels == label, touching[(touching == label).any(axis=1)]
-            strewn = not len(reached) or (reached == label).all(axis=1).mean() < COMPACT
-            hull = cv2.contourArea(cv2.convexHull(matches.reference[own].astype(np.float32)))
-            sparse = own.sum() < FEWEST_SPARSE and own.sum() * groups.level.spacing**2 < COMPACT * hull
-            if (
-                strewn
-                or sparse
-                or (own.mean() < ISLAND and len(np.unique(reached)) <= 2 and not at_edge[own].any())
-            ):
-                labels[own] = -1
-    return groups.without(labels < 0)
 
 
 def _fitted(pair: Pair, matches: Matches, box: np.ndarray, near: np.ndarray | None) -> Fit:

@@ -24,7 +24,10 @@ SURVIVAL = 0.2  # a level must keep this share of the best level's rate of match
 SETTLED = 2.0  # px of a level: blocks sampled through a transform that was further off are measured again
 MOST_PASSES = 4
 SMALLEST_OVERLAP = 200  # px a side of a level, to hold enough blocks
-WEAK = 0.6  # share of blocks that match
+WEAK, STRONG = (
+    0.6,
+    0.85,
+)  # shares of blocks that match: below, larger blocks help; above, the largest are not needed
 TELLING = 0.6  # of the best level's rate of matches
 
 
@@ -116,6 +119,8 @@ def follow(
     best: Evidence | None = None
     for number, level in enumerate(levels):
         share = part(progress, number / len(levels), (number + 1) / len(levels))
+        if best and best.surveys[-1].rate > STRONG:
+            level = replace(level, size=min(level.size, BLOCKS[2]))
         found = _level(pair, transform, level, best, near, share)
         least = SURVIVAL * max(survey.rate for survey in best.surveys) if best else least_rate
         if found is None or found.surveys[-1].rate < least:

@@ -9,8 +9,7 @@ import numpy as np
 
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
-from napari_paintreg.geometry.partition import corners
-from napari_paintreg.geometry.transform import Model, Transform, inside
+from napari_paintreg.geometry.transform import Jump, Model, Transform, inside
 from napari_paintreg.geometry.warp import warp_image
 from napari_paintreg.images.channels import without_alpha
 from napari_paintreg.images.image import Image, as_image, holds_bands
@@ -56,15 +55,6 @@ class Candidates:
 
     def __len__(self) -> int:
         return len(self.reference)
-
-
-@dataclass(frozen=True, eq=False)
-class Jump:
-    """The (N, 2, 2) `segments` of a seam on the reference, a point on it, and its mean jump in reference px."""
-
-    segments: np.ndarray
-    middle: np.ndarray
-    px: float
 
 
 def length_in_words(px: float, mm_per_px: float | None) -> str:
@@ -126,17 +116,7 @@ class Alignment:
         """Where each two pieces meet, the largest jump first."""
         if self.transform is None or (pieces := self.transform.pieces) is None:
             return []
-        box = self.transform.overlap(self.reference_shape, self.moving_shape)
-        segments, pairs = pieces.on_reference.seams(corners(box))
-        found = []
-        for pair in np.unique(pairs := np.sort(pairs, axis=1), axis=0):
-            own = segments[(pairs == pair).all(axis=1)]
-            points, (one, other) = own.reshape(-1, 2), (pieces.transforms[label] for label in pair)
-            jumps = np.linalg.norm(other.to_reference(one.to_moving(points)) - points, axis=1)
-            lengths = np.linalg.norm(own[:, 1] - own[:, 0], axis=1) + 1e-9
-            jump = np.average(jumps.reshape(-1, 2).mean(axis=1), weights=lengths)
-            found.append(Jump(own, own[lengths.argmax()].mean(axis=0), float(jump)))
-        return sorted(found, key=lambda seam: -seam.px)
+        return pieces.seams(self.transform.overlap(self.reference_shape, self.moving_shape))
 
     def place(self, point: np.ndarray) -> str:
         """Where a point lies on the reference, in words."""

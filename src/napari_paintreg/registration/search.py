@@ -60,11 +60,11 @@ LIKELY_ROUNDS = (
 
 OTHER_ROUNDS = (
     Round(64, (1.8, 7), "upright", 0.13),
-    Round(44, (8, 20), "upright", 0.22),
-    Round(96, (1, 3.5), "upright", 0.3, unbarred=True),
-    Round(104, (1, 1.8), "square", 0.38),
+    Round(104, (1, 1.8), "square", 0.18),
+    Round(96, (1, 3.5), "upright", 0.23, unbarred=True),
+    Round(44, (8, 20), "upright", 0.4),
     Round(64, (1.8, 3.5), "square", 0.43, unbarred=True),
-    Round(48, (1.8, 20), "square", 0.55),
+    Round(48, (1.8, 18), "square", 0.55),
     Round(56, (1, 4), "any", 0.8),
     Round(34, (5, 20), "any", 1),
 )

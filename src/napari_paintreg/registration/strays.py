@@ -2,19 +2,25 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from napari_paintreg.geometry.fitting import fit_stiff
 from napari_paintreg.geometry.transform import Transform, project
 from napari_paintreg.progress import Progress, in_parallel
+from napari_paintreg.registration.audit import contrasts_of, detail_floor
 from napari_paintreg.registration.blocks import SHARP, Matches, Pair, peaks_of
-from napari_paintreg.registration.grouping import STRAIN, Affine, by_size, merged, patches
+from napari_paintreg.registration.grouping import STRAIN, Affine, by_size, links, merged, patches
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.refine import FAINTEST, Evidence, Level, distances
 from napari_paintreg.registration.rivals import PATCH, also_fits, best_repeat, wide_surfaces
 
 WIDE_SIDE = 560  # px of the overlap in the wide search, which then reaches a tenth of the way across
 FEWEST_MATCHES = 8  # of a piece; chance gives up to 6 on noisy maps
+FEWEST_SPARSE = 20  # of one in which most blocks do not match
+COMPACT = 0.45  # of a piece's links to neighbours stay within it
+ISLAND = 0.1  # of all matches: a smaller group within one other is rather a form that the painter moved
+FILLED = 1.1  # blocks to a cell of their outline; 16 that lie side by side make 1.8
 HEART = 16  # blocks that stand for a group
 PLAIN_PEAK = 1.03  # clarity of a wide search's peak that is worth a closer look, if a neighbour agrees
 SURE_PEAK = 1.6  # and of one that is worth it alone
@@ -37,9 +43,8 @@ class Groups:
     tolerance: float  # reference px within which the matches of a patch agree
 
     @property
-    def large(self) -> range:
-        """The labels of the groups that have enough matches for a piece."""
-        return range(int(np.sum(np.bincount(self.labels[self.labels >= 0]) >= FEWEST_MATCHES)))
+    def count(self) -> int:
+        return int(self.labels.max(initial=-1)) + 1
 
     def without(self, dropped: np.ndarray) -> "Groups":
         """Less the matches that are `dropped`, and numbered anew."""
@@ -78,28 +83,63 @@ def find_groups(pair: Pair, evidence: Evidence, hints: Landmarks | None, progres
     for affine, places in search.wide_seeds(transform, progress):
         if not search.follows(affine, places):
             search.grow(affine, places, transform, contest=True)
-    groups = search.grouped(LEAST_JUMP * pixel, noise)
-    if len(groups.large) > 1:
-        for label in groups.large:
+    groups = search.grouped(transform, LEAST_JUMP * pixel, noise)
+    if groups.count > 1:
+        for label in range(groups.count):
             affine, heart = search.local(groups.matches[groups.labels == label])
             if (
                 shift := best_repeat(pair, search.through(affine), heart, level, search.wide_step)
             ) is not None and shift.any():
                 search.grow(replace(affine, shift=affine.shift + shift), heart, None, contest=True)
-        groups = _unrivalled(pair, search, search.grouped(LEAST_JUMP * pixel, noise))
+        groups = _unrivalled(pair, search, search.grouped(transform, LEAST_JUMP * pixel, noise))
     return groups
 
 
+def _plausible(pair: Pair, groups: Groups) -> Groups:
+    """Only the matches of those groups that can be a plate, a board or a painting.
+
+    A watermark's matches are strewn among the paint's; a form that the painter moved lies within one piece.
+    """
+    groups = groups.without(by_size(groups.labels, FEWEST_MATCHES) < 0)
+    matches, labels = groups.matches, groups.labels.copy()
+    if labels.max(initial=0) > 0:
+        box, touching = pair.box(groups.base), labels[links(matches.reference)]
+        at_edge = (np.abs(matches.reference[:, None] - box) < 2 * groups.level.spacing).any(axis=(1, 2))
+        for label in range(1, labels.max() + 1):
+            own, reached = labels == label, touching[(touching == label).any(axis=1)]
+            strewn = not len(reached) or (reached == label).all(axis=1).mean() < COMPACT
+            hull = cv2.contourArea(cv2.convexHull(matches.reference[own].astype(np.float32)))
+            sparse = own.sum() < FEWEST_SPARSE and own.sum() * groups.level.spacing**2 < COMPACT * hull
+            if (
+                strewn
+                or sparse
+                or (own.mean() < ISLAND and len(np.unique(reached)) <= 2 and not at_edge[own].any())
+            ):
+                labels[own] = -1
+    return groups.without(labels < 0)
+
+
 def _unrivalled(pair: Pair, search: "_Search", groups: Groups) -> Groups:
-    """Without the groups that could as well lie a repeat further on, or with a larger group."""
-    hearts = [search.local(groups.matches[groups.labels == label]) for label in groups.large]
+    """Without the groups that could as well lie a repeat further on, or with a larger group, or that rest on specks."""
+    hearts = [search.local(groups.matches[groups.labels == label]) for label in range(groups.count)]
     transforms = [search.through(affine) for affine, _ in hearts]
+
+    floor = detail_floor(contrasts_of(pair, transforms[0], hearts[0][1], groups.level)) if hearts else 0
 
     def rivalled(label: int) -> bool:
         own, heart = transforms[label], hearts[label][1]
-        shift = best_repeat(pair, own, heart, groups.level, search.wide_step)
-        if shift is None or shift.any():
-            return True
+        filled = len(heart) * groups.level.spacing**2 > FILLED * cv2.contourArea(
+            cv2.convexHull(heart.astype(np.float32))
+        )
+        if (
+            label
+            and not filled
+            and (np.median(contrasts_of(pair, own, heart, groups.level), axis=0) < floor).any()
+        ):
+            return True  # specks on plain paint
+        for step in (search.wide_step, 2 * search.wide_step):  # a watermark's repeats lie far apart
+            if (shift := best_repeat(pair, own, heart, groups.level, step)) is None or shift.any():
+                return True
         larger = groups.matches[(groups.labels >= 0) & (groups.labels < label)]
         if not len(larger):
             return False
@@ -125,7 +165,7 @@ class _Search:
         points = matches.reference + (self.base.field(matches.reference) if self.base.field else 0)
         return points, project(np.linalg.inv(self.base.matrix), matches.moving) - points
 
-    def grouped(self, jump: float, noise: float) -> Groups:
+    def grouped(self, fit: Transform, jump: float, noise: float) -> Groups:
         """What is found so far. `noise` is at most that of the matches; the patches may show it to be less."""
         (points, shifts), spacing = self.displacements(self.found), self._level.spacing
         labels, maps = patches(points, shifts, spacing, self._tolerance)
@@ -134,8 +174,17 @@ class _Search:
             for label, affine in enumerate(maps)
         ]
         noise = min(noise, float(np.median(np.concatenate(scatter)))) if maps else noise
-        labels = merged(points, shifts, labels, maps, spacing, jump, noise)
-        return Groups(self.found, labels, self.base, self._level, self._tolerance)
+        labels = merged(
+            points,
+            shifts,
+            fit.to_reference(self.found.moving) - self.found.reference,
+            labels,
+            maps,
+            spacing,
+            jump,
+            noise,
+        )
+        return _plausible(self._pair, Groups(self.found, labels, self.base, self._level, self._tolerance))
 
     def take(self, matches: Matches) -> None:
         """In place of whatever these blocks held."""
