@@ -7,11 +7,14 @@ import numpy as np
 from qtpy.QtCore import Qt
 
 from napari_paintreg import Image, make_sample
+from napari_paintreg.images.channels import to_grey
+from napari_paintreg.images.image import Modality
 from napari_paintreg.sample.capture import PPI
 from napari_paintreg.sample.tiling import cut_tiles
 from napari_paintreg.widgets import launch, recovery
 from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.layers import shown
+from tests.hard_pairs import hard_pair
 from tests.test_align_panel import click_at, start_picking
 from tests.window import bring_up, finish, pick, press, settle, until
 
@@ -77,6 +80,21 @@ def main():
     panel.list_tiles()
     run(panel, panel.join_button)
     save(viewer, "mosaic")
+    viewer.close()
+    plates = hard_pair(
+        "plates",
+        to_grey(sample.panel.visible),
+        sample.panel.xray,
+        sample.panel.infrared,
+        np.random.default_rng(0),
+    )
+    plates.moving[1050:1400, 100:500] = plates.moving[1050:1400, 100:500][::-1].copy()
+    viewer, panels = launch.open_viewer([sample.visible, Image(plates.moving, "X-ray plates", Modality.XRAY)])
+    viewer.window.set_geometry(0, 0, 1366, 768)
+    shown(viewer.layers["sample VIS"]).mm_per_px = 25.4 / PPI
+    settle(300)
+    run(panels["Align"], panels["Align"].align_button)
+    save(viewer, "seams")
     viewer.close()
 
 

@@ -143,7 +143,12 @@ def audit(
         chosen = np.union1d(np.flatnonzero(findings >= Finding.UNMATCHED), usual)
         chosen = chosen[labels[chosen] == label]
         contrasts[chosen] = contrasts_of(own, through, centres[chosen], level)
-    detailed = (contrasts > detail_floor(contrasts[usual])).sum(axis=1)
+    floor = np.clip(
+        DETAIL * np.percentile(contrasts[usual], 20, axis=0) if len(usual) else 0,
+        FAINTEST_DETAIL,
+        PLAIN_DETAIL,
+    )
+    detailed = (contrasts > floor).sum(axis=1)
     for sides, finding in enumerate((Finding.PLAIN, Finding.ONE_SIDED)):
         findings[(findings >= Finding.UNMATCHED) & (detailed == sides)] = finding
     findings[(findings == Finding.UNMATCHED) & stretched] = Finding.DISAGREES
@@ -177,13 +182,6 @@ def _tested(surfaces: np.ndarray, places: np.ndarray, limit: float, fine: bool) 
             )
     findings[against & (findings == Finding.UNMATCHED)] = Finding.DISAGREES
     return findings
-
-
-def detail_floor(usual: np.ndarray) -> np.ndarray:
-    """The contrast in each image below which paint is plain, from the (N, 2) contrasts of blocks that matched."""
-    return np.clip(
-        DETAIL * np.percentile(usual, 20, axis=0) if len(usual) else 0, FAINTEST_DETAIL, PLAIN_DETAIL
-    )
 
 
 def contrasts_of(pair: Pair, transform: Transform, centres: np.ndarray, level: Level) -> np.ndarray:

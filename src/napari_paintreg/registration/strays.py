@@ -8,7 +8,7 @@ import numpy as np
 from napari_paintreg.geometry.fitting import fit_stiff
 from napari_paintreg.geometry.transform import Transform, project
 from napari_paintreg.progress import Progress, in_parallel
-from napari_paintreg.registration.audit import contrasts_of, detail_floor
+from napari_paintreg.registration.audit import contrasts_of
 from napari_paintreg.registration.blocks import SHARP, Matches, Pair, peaks_of
 from napari_paintreg.registration.grouping import STRAIN, Affine, by_size, links, merged, patches
 from napari_paintreg.registration.landmarks import Landmarks
@@ -20,7 +20,7 @@ FEWEST_MATCHES = 8  # of a piece; chance gives up to 6 on noisy maps
 FEWEST_SPARSE = 20  # of one in which most blocks do not match
 COMPACT = 0.45  # of a piece's links to neighbours stay within it
 ISLAND = 0.1  # of all matches: a smaller group within one other is rather a form that the painter moved
-FILLED = 1.1  # blocks to a cell of their outline; 16 that lie side by side make 1.8
+SPARSE, FAINT = 0.45, 0.7  # of the densest group's density and contrast: a group below both rests on specks
 HEART = 16  # blocks that stand for a group
 PLAIN_PEAK = 1.03  # clarity of a wide search's peak that is worth a closer look, if a neighbour agrees
 SURE_PEAK = 1.6  # and of one that is worth it alone
@@ -124,17 +124,20 @@ def _unrivalled(pair: Pair, search: "_Search", groups: Groups) -> Groups:
     hearts = [search.local(groups.matches[groups.labels == label]) for label in range(groups.count)]
     transforms = [search.through(affine) for affine, _ in hearts]
 
-    floor = detail_floor(contrasts_of(pair, transforms[0], hearts[0][1], groups.level)) if hearts else 0
+    fills = [
+        len(heart) / (cv2.contourArea(cv2.convexHull(heart.astype(np.float32))) + 1) for _, heart in hearts
+    ]
+
+    def contrast(label: int) -> np.ndarray:
+        return np.asarray(
+            np.median(contrasts_of(pair, transforms[label], hearts[label][1], groups.level), axis=0)
+        )
 
     def rivalled(label: int) -> bool:
         own, heart = transforms[label], hearts[label][1]
-        filled = len(heart) * groups.level.spacing**2 > FILLED * cv2.contourArea(
-            cv2.convexHull(heart.astype(np.float32))
-        )
         if (
-            label
-            and not filled
-            and (np.median(contrasts_of(pair, own, heart, groups.level), axis=0) < floor).any()
+            fills[label] < SPARSE * max(fills)
+            and (contrast(label) < FAINT * contrast(int(np.argmax(fills)))).all()
         ):
             return True  # specks on plain paint
         for step in (search.wide_step, 2 * search.wide_step):  # a watermark's repeats lie far apart

@@ -185,7 +185,7 @@ class AlignPanel(Panel):
 
     def _region_tool(self, taken: bool) -> None:
         picking = taken and self.regions.correct_button.isChecked()
-        for part in (self.choices, self.verdict, self._options):
+        for part in (self.choices, self._options):
             part.setVisible(not picking)
         if taken:
             self.pick_button.setChecked(False)

@@ -247,6 +247,8 @@ class LandmarkPicker(QWidget):
         for marks, side in zip(self.marks, ("left", "right"), strict=True):
             if (index := self._book.waiting(marks.image, self._other(marks.image))) is not None:
                 return f"Now click spot {index + 1} on the {side}, on {marks.image.name}."
+        if not pairs and fewest == 1:
+            return "On the left, click a spot that is off, and then the same spot on the right."
         if pairs < fewest:
             return f"Pair {pairs + 1} of {fewest}: on the left, click a spot that both show, well apart."
         return f"Drag a landmark to correct it, add more, or press {self._finish.text()}."

@@ -38,7 +38,7 @@ class RegionTools(QWidget):
         self._rows: list[tuple[Place, HandWork | None]] = []  # each with the hand work once it is removed
         self._before: dict[Alignment, Alignment] = {}  # what each revision replaced
         self._picks = AlignWork(lambda _: ())
-        self.table = controls.table(["Place", "Finding"], "Click a row to go there", 100, self._go_to)
+        self.table = controls.table(["Place", "Finding"], "Click a row to go there", 124, self._go_to)
         self.outlines = controls.tick(
             "Outline", "Outline seams in blue, and doubtful regions in orange", self.draw, True
         )
