@@ -209,3 +209,17 @@ def test_a_small_picture_can_be_good(sample):
         for image in (sample.visible, sample.xray.image)
     ]
     assert align(*small).verdict == "good"
+
+
+@pytest.mark.parametrize(("degrees", "shift"), [(8, (20, 10)), (0, (190, -120))])
+def test_a_painting_that_was_set_down_quite_otherwise_is_found(pictures, degrees, shift):
+    visible, infrared, other = pictures
+    room = cv2.resize(other, (1300, 1300))
+    turn = cv2.getRotationMatrix2D((320, 400), degrees, 1)
+    turn[:, 2] += np.add(shift, (330, 250))
+    moving = cv2.warpAffine(infrared, turn, (1300, 1300), room.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+    room[250:1050, 330:970] = visible
+    result, points = align(room, moving), np.array([[60, 60], [580, 700], [320, 400.0]])
+    np.testing.assert_allclose(
+        result.accepted.to_reference(points @ turn[:, :2].T + turn[:, 2]), points + (330, 250), atol=0.7
+    )

@@ -4,6 +4,7 @@ First they are cut, rather too finely, into patches that each follow one affine 
 wherever the displacement runs on across their border. Bending therefore stays one group, and a jump does not.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -56,9 +57,17 @@ class Affine:
 
 
 def patches(
-    points: np.ndarray, shifts: np.ndarray, spacing: float, tolerance: float, smallest: int = SMALLEST_PATCH
+    points: np.ndarray,
+    shifts: np.ndarray,
+    spacing: float,
+    tolerance: float,
+    smallest: int = SMALLEST_PATCH,
+    known: Sequence[Affine] = (),
 ) -> tuple[np.ndarray, list[Affine]]:
-    """For each of (N, 2) points its patch, or -1; and the map that each patch's `shifts` follow within `tolerance`."""
+    """For each of (N, 2) points its patch, or -1; and the map that each patch's `shifts` follow within `tolerance`.
+
+    Maps that are `known` are tried first; no other is found that turns by more than a few degrees.
+    """
     apart = distances(points, points)
     near = apart < LINKED * spacing
     rows, columns = np.nonzero(near)
@@ -66,6 +75,10 @@ def patches(
     slack = tolerance + STRAIN * apart[rows, columns]
     support = np.bincount(rows, np.maximum(1 - differences / slack, 0), len(points))
     labels, maps, tried = np.full(len(points), -1), list[Affine](), np.zeros(len(points), bool)
+    for affine in known:
+        if (members := (labels < 0) & (affine.misses(points, shifts) < 2 * tolerance)).sum() >= smallest:
+            labels[members] = len(maps)
+            maps.append(affine)
     for seed in np.argsort(-support, kind="stable"):
         if labels[seed] >= 0 or tried[seed]:
             continue

@@ -11,10 +11,10 @@ from napari_paintreg.geometry.transform import Pieces, Transform, outline
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration.blocks import Matches, Pair
 from napari_paintreg.registration.grouping import by_size
+from napari_paintreg.registration.groups import FEWEST_MATCHES, LEAST_JUMP, Groups, find_groups
 from napari_paintreg.registration.hand import HandWork, joined, split
 from napari_paintreg.registration.refine import Evidence, Level, follow, weights_of
 from napari_paintreg.registration.seams import Seam, Tracer, partition, rough_seams
-from napari_paintreg.registration.strays import FEWEST_MATCHES, LEAST_JUMP, Groups, find_groups
 
 PIECE_BLOCKS = 50  # at least, are laid on a piece
 
