@@ -69,8 +69,8 @@ def main():
         for number in range(options.each):
             _, result, wrong, blue = trial(kind, number, pictures, options.seed)
             good = result.verdict == "good"
-            counts.update({str(result.verdict): 1, "right": bool(result.transform) and wrong <= WRONG})
-            counts["wrong but good"] += good and wrong > WRONG
+            counts.update({str(result.verdict): 1, "right": int(bool(result.transform) and wrong <= WRONG)})
+            counts["wrong but good"] += int(good and wrong > WRONG)
             worst, bluest = max(worst, wrong * good), max(bluest, blue)
         cells = (f"{counts[name]:{len(name)}}" for name in columns)
         print(f"{kind:10}", *cells, f"{worst:10.1%}", f"{bluest:10.1%}", sep="  ", flush=True)

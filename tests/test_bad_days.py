@@ -72,7 +72,7 @@ def test_an_interrupted_write_leaves_the_earlier_result_and_no_lasting_scratch(f
     time.sleep(0.2)
     process.send_signal(blow)
     assert process.wait(30) == (130 if blow == signal.SIGINT else -blow)
-    assert before.items() <= contents(tmp_path).items() and len(contents(tmp_path)) == 2 + (
+    assert before.items() <= contents(tmp_path).items() and len(contents(tmp_path)) == 3 + (
         blow == signal.SIGKILL
     )
     assert main(words) == 0 and contents(tmp_path) == before

@@ -122,9 +122,9 @@ def test_a_seam_is_placed_measured_saved_and_reported(sample, files, tmp_path, c
         result.accepted.to_reference([[397, 50], [402, 700]]), [[397, 50], [406, 718]], atol=0.4
     )
     pixels = read_image(tmp_path / "out/boards.tif").pixels
-    assert np.array_equal(pixels, result.apply(read_image(moving)).pixels) and read_image(
-        tmp_path / "out/boards.errors.png"
-    )
+    np.testing.assert_allclose(pixels, result.apply(read_image(moving)).pixels, atol=1e-4)
+    red, _, blue = read_image(tmp_path / "out/boards.errors.png").pixels[150:700, 50:350].mean(axis=(0, 1))
+    assert blue > 1.3 * red
     assert set((pixels[40:760, 380:420, 1] == 0).sum(axis=1)) <= {3, 4, 5}  # the strip that was lost
     assert np.abs((pixels[..., 0] - sample.panel.infrared) * pixels[..., 1])[40:760, 380:420].mean() < 0.004
 

@@ -86,9 +86,9 @@ def save_alignment(
     )
     keep_hand_work(record_path, {"hand": content["hand"]})
     files = [image_path, record_path] if alignment.transform else [record_path]
-    mapped = isinstance(reference, Image) and alignment.error_px is not None
-    with together([*files, map_path] if mapped else files) as places, ThreadPoolExecutor(1) as pool:
-        drawing = pool.submit(_write_map, places[-1], reference, alignment) if mapped else None
+    base_image = reference if isinstance(reference, Image) and alignment.error_px is not None else None
+    with together([*files, map_path] if base_image else files) as places, ThreadPoolExecutor(1) as pool:
+        drawing = pool.submit(error_picture, base_image, alignment) if base_image else None
         if alignment.transform:
             note = (
                 f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
@@ -96,18 +96,13 @@ def save_alignment(
             write_image(
                 places[0], alignment.apply(moving), description={"processing": note}, progress=progress
             )
-        if drawing:
-            drawing.result()
+        if base_image and drawing:
+            write_png(places[-1], drawing.result(), base_image.credits)
         write_record(places[len(files) - 1], KIND, content, in_pieces=alignment.in_pieces)
-    if not mapped:
+    if not base_image:
         with suppress(OSError):
             map_path.unlink()  # an earlier result's would speak for this one
     return files
-
-
-def _write_map(path: Path, reference: Image | Record, alignment: Alignment) -> None:
-    assert isinstance(reference, Image)
-    write_png(path, error_picture(reference, alignment), reference.credits)
 
 
 def borrowed_from(alignment: Alignment, image: Image) -> Record | None:
