@@ -10,6 +10,7 @@ from hypothesis import given
 
 import napari_paintreg as paintreg
 from napari_paintreg import Entry, Image, Landmarks, Project, align, load_alignment, read_image, write_image
+from napari_paintreg.errors import LandmarkError
 from napari_paintreg.geometry.fitting import fit_transform
 from napari_paintreg.geometry.partition import Partition, corners
 from napari_paintreg.geometry.transform import Pieces, Transform, scaling
@@ -223,3 +224,44 @@ def test_a_painting_that_was_set_down_quite_otherwise_is_found(pictures, degrees
     np.testing.assert_allclose(
         result.accepted.to_reference(points @ turn[:, :2].T + turn[:, 2]), points + (330, 250), atol=0.7
     )
+
+
+@pytest.mark.parametrize(("side", "shift"), [(240, 14), (240, 10), (440, 10)])
+def test_a_slip_in_a_small_picture_is_followed_or_owned_up_to(sample, side, shift):
+    window = np.s_[200 : 200 + side, 320 - side // 2 : 320 + side // 2]
+    result = align(sample.visible.pixels[window], boards(sample, (0, shift), 320)[window])
+    points = places((side - 30, side))[::4, ::4].reshape(-1, 2)
+    truth = points + (points[:, :1] >= side // 2) * [0, shift]
+    assert (
+        result.verdict != "good"
+        or np.mean(np.linalg.norm(result.accepted.to_reference(points) - truth, axis=1) > FAR) < 0.03
+    )
+
+
+def test_a_drawn_seam_finds_its_piece(sample):
+    result = align(sample.visible, boards(sample), joins=[[402, 300]], seams=[[[402, 100], [402, 700]]])
+    np.testing.assert_allclose(
+        result.accepted.to_reference([[200, 400], [550, 400]]), [[200, 400], [554, 418]], atol=0.3
+    )
+
+
+def test_landmarks_turn_a_piece_only_if_they_can_tell_and_may_not_contradict(sample):
+    moving, line = sample.panel.infrared.copy(), [[500, 300], [500, 500]]
+    moving[:, 500:] = 0.5
+
+    def far_end(here, there):
+        result = align(sample.visible, moving, seams=[line], corrections=Landmarks(here, there))
+        assert result.verdict == "check"
+        return result.accepted.to_moving([[560, 700]])[0]
+
+    np.testing.assert_allclose(
+        far_end([[560, 100], [560, 400]], [[570, 100], [580, 400]]), [590, 700], atol=1
+    )
+    np.testing.assert_allclose(
+        far_end([[560, 100], [570, 100], [560, 110]], [[571, 100], [580, 101], [569, 110]]),
+        [570, 700],
+        atol=1,
+    )
+    np.testing.assert_allclose(far_end([[560, 100]] * 3, [[570, 100]] * 3), [570, 700], atol=1)
+    with pytest.raises(LandmarkError, match="contradict"):
+        far_end([[560, 100]] * 2, [[570, 100], [570, 150]])

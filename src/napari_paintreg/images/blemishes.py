@@ -53,8 +53,7 @@ def without_hot_pixels(grey: Pixels) -> Pixels:
         np.ascontiguousarray(grey[top : top + SAMPLE, left : left + SAMPLE]) for top, left in sorted(places)
     ]
     medians = [cv2.medianBlur(sample, 3) for sample in samples]
-    low, high = np.percentile(np.concatenate([median[::4, ::4].ravel() for median in medians]), [0.5, 99.5])
-    limit = float(high - low)
+    limit = max(float(median.max()) for median in medians) - min(float(median.min()) for median in medians)
     hot = sum(np.count_nonzero(cv2.absdiff(*pair) > limit) for pair in zip(samples, medians, strict=True))
     if not limit or not 1e-4 < hot / sum(sample.size for sample in samples) < 0.02:
         return grey

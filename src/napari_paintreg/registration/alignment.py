@@ -279,7 +279,9 @@ def _finished(
     if not fit.transform.pieces:  # that level's blocks need not be measured again
         misses = np.linalg.norm(result.accepted.to_reference(earlier.moving) - earlier.reference, axis=1)
         sound = np.r_[sound, earlier.reference[misses < CONFIRMS * pixel]]
-    found = audit(pair, result.accepted, level, sound, noise, part(progress, 0.8, 1))
+    found = audit(
+        pair, result.accepted, level, sound, matches.joined(evidence.rejected), noise, part(progress, 0.8, 1)
+    )
     overlap = int(np.count_nonzero(found.findings))
     return judged(replace(result, audit=found, coverage=found.count(Finding.CONFIRMED) / max(overlap, 1)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from napari_paintreg.geometry.fitting import fit_stiff
 from napari_paintreg.geometry.transform import Transform, project, scaling
 from napari_paintreg.progress import Progress
-from napari_paintreg.registration.blocks import Pair, peaks_of
+from napari_paintreg.registration.blocks import Matches, Pair, peaks_of
 from napari_paintreg.registration.refine import FEWEST_MATCHES, Level, distances
 
 CONFIRMS = 2.5  # px of the coarser image within which a block bears the transform out
@@ -103,10 +103,17 @@ class Audit:
 
 
 def audit(
-    pair: Pair, transform: Transform, level: Level, sound: np.ndarray, noise: float, progress: Progress
+    pair: Pair,
+    transform: Transform,
+    level: Level,
+    sound: np.ndarray,
+    clear: Matches,
+    noise: float,
+    progress: Progress,
 ) -> Audit:
     """Test the overlap in cells of a level's spacing. The (N, 2) `sound` matches confirm their own.
 
+    Steps between the `clear` matches, kept or not, betray a jump that the transform has smoothed over.
     `noise` is the matches' usual miss, in reference px: a block's own error adds to the transform's.
     """
     box, limit = pair.box(transform), CONFIRMS * pair.coarser_pixel(transform) + noise / 2
@@ -129,17 +136,23 @@ def audit(
                 findings[open_] = _tested(
                     surfaces, centres[open_] / level.spacing, limit / step, step == level.step
                 )
-        # A field that stretches across a band without matches has bridged a jump.
-        open_, held = (
-            np.flatnonzero((findings == Finding.UNMATCHED) & (labels == label)),
-            sound[owners == label],
-        )
-        if through.field and len(open_) and len(held) >= FEWEST_MATCHES:
+        if len(held := sound[owners == label]) >= FEWEST_MATCHES:
             stiff = fit_stiff(held, through.to_moving(held), own.box(through), pair.shapes)
-            around = centres[open_, None] + level.spacing / 2 * np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
-            shifts = stiff.to_reference(through.to_moving(around)).reshape(around.shape) - around
-            strains = np.linalg.norm(shifts[:, ::2] - shifts[:, 1::2], axis=2).max(axis=1)
-            stretched[open_] = strains > max(limit, STRETCH * level.spacing)
+            # A field that stretches across a band without matches has bridged a jump.
+            if through.field and len(
+                open_ := np.flatnonzero((findings == Finding.UNMATCHED) & (labels == label))
+            ):
+                around = centres[open_, None] + level.spacing / 2 * np.array(
+                    [[-1, 0], [1, 0], [0, -1], [0, 1]]
+                )
+                shifts = stiff.to_reference(through.to_moving(around)).reshape(around.shape) - around
+                strains = np.linalg.norm(shifts[:, ::2] - shifts[:, 1::2], axis=2).max(axis=1)
+                stretched[open_] = strains > max(limit, STRETCH * level.spacing)
+            steps = _steps(clear[transform.piece_at(clear.reference) == label], stiff, level, limit)
+            stepped = np.unique(distances(steps, centres).argmin(axis=1))
+            findings[stepped[(findings[stepped] != Finding.OUTSIDE) & (labels[stepped] == label)]] = (
+                Finding.DISAGREES
+            )
         chosen = np.union1d(np.flatnonzero(findings >= Finding.UNMATCHED), usual)
         chosen = chosen[labels[chosen] == label]
         contrasts[chosen] = contrasts_of(own, through, centres[chosen], level)
@@ -154,6 +167,28 @@ def audit(
     findings[(findings == Finding.UNMATCHED) & stretched] = Finding.DISAGREES
     rate = matched / max(int(np.sum(findings == Finding.CONFIRMED)), 1)
     return Audit(findings.reshape(counts[::-1]), origin, level.spacing, rate)
+
+
+def _steps(matches: Matches, stiff: Transform, level: Level, limit: float) -> np.ndarray:
+    """The (N, 2) places between neighbouring matches that lie over twice `limit` apart, each with a like neighbour."""
+    shifts = stiff.to_reference(matches.moving) - matches.reference
+    apart = distances(matches.reference, matches.reference)
+    first, second = np.nonzero((apart > 0) & (apart < 2.1 * level.spacing))
+    if not len(first):
+        return np.zeros((0, 2))
+    steps = np.linalg.norm(shifts[first] - shifts[second], axis=1)
+    usual = float(np.median(steps))
+    backed = np.bincount(first, steps < max(limit / 2, usual), len(matches)) >= 3
+    high = (
+        backed[first]
+        & backed[second]
+        & (steps > np.maximum(max(2 * limit, 4 * usual), 2 * STRETCH * apart[first, second]))
+    )
+    # Only the shortest such link from each match, so that the place is on the jump.
+    shortest = np.full(len(matches), np.inf)
+    np.minimum.at(shortest, first[high], apart[first, second][high])
+    high &= apart[first, second] <= np.minimum(shortest[first], shortest[second])
+    return np.asarray((matches.reference[first[high]] + matches.reference[second[high]]) / 2)
 
 
 def _tested(surfaces: np.ndarray, places: np.ndarray, limit: float, fine: bool) -> np.ndarray:

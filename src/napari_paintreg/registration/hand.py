@@ -6,9 +6,9 @@ import numpy as np
 
 from napari_paintreg.errors import LandmarkError, UsageError
 from napari_paintreg.geometry.field import Field
-from napari_paintreg.geometry.fitting import Shapes, fit_matrix
+from napari_paintreg.geometry.fitting import Shapes
 from napari_paintreg.geometry.partition import Partition, cross, distances_to, unit
-from napari_paintreg.geometry.transform import Model, Pieces, Transform, inside, outline, project, scaling
+from napari_paintreg.geometry.transform import Pieces, Transform, inside, outline, project
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.refine import distances
 from napari_paintreg.registration.subject import Polygons
@@ -17,6 +17,7 @@ NEAR_SEAM = 0.05  # of the reference's longer side: how far from a seam a click 
 CLOSED = 0.1  # of a drawn line's length: if its ends are closer, it is a loop
 TOUCHED = 0.15  # of a drawn line must lie on a piece to cut it
 SLIP = 2.0  # px of the coarser image by which a click may miss; the matches there know better
+APART = 0.15  # of the reference's longer side: landmarks that are closer say nothing of a turn
 CELLS = 32  # along a piece's field, to hold a local correction
 
 
@@ -152,15 +153,24 @@ def corrected(
     for label in np.unique(labels):
         one, here, there = parts[label], marks.reference[labels == label], marks.moving[labels == label]
         if not (held == label).any():
-            one = _moved(one, here, there)
+            one = _moved(one, here, there, shapes[0])
         parts[label] = _bent(one, here, there, matched[held == label], shapes[0])
     return Transform.of(replace(pieces, transforms=tuple(parts))) if pieces else parts[0]
 
 
-def _moved(transform: Transform, here: np.ndarray, there: np.ndarray) -> Transform:
-    now = transform.to_moving(here)
-    if len(here) < 3 or np.linalg.det(change := fit_matrix(now, there, Model.SIMILARITY)) < 0:
-        change = scaling(1, (there - now).mean(axis=0))
+def _moved(transform: Transform, here: np.ndarray, there: np.ndarray, shape: tuple[int, int]) -> Transform:
+    """Shifted to the landmarks; turned and scaled too, if they lie far enough apart to tell."""
+    now, wanted = transform.to_moving(here) @ [1, 1j], there @ [1, 1j]
+    turn = 1 + 0j
+    if np.ptp(here, axis=0).max() > APART * max(shape):
+        offsets = now - now.mean()
+        turn = np.vdot(offsets, wanted - wanted.mean()) / np.vdot(offsets, offsets)
+    if not 0.5 < abs(turn) < 2:
+        raise LandmarkError(
+            "These landmarks contradict each other. Make sure that each marks the same spot on both."
+        )
+    shift = wanted.mean() - turn * now.mean()
+    change = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]])
     return Transform(change @ transform.matrix, transform.field)
 
 
@@ -170,7 +180,8 @@ def _bent(
     """Add a bump that takes `here` to `there`. It reaches to the nearest match, and far enough not to fold."""
     old = transform.field or (lambda points: np.zeros_like(points))
     misses = project(np.linalg.inv(transform.matrix), there) - here - old(here)
-    if (largest := np.linalg.norm(misses, axis=1).max()) < SLIP * max(1, 1 / transform.scale(here[0])):
+    slip = SLIP * max(1, 1 / transform.scale(here[0]))
+    if (largest := np.linalg.norm(misses, axis=1).max()) < slip:
         return transform
     spacing = max(shape) / CELLS
     radius = max(
@@ -185,8 +196,6 @@ def _bent(
     bent = Field.through(
         lambda points: old(points) + bumps(points) @ heights, outline(shape)[::2], spacing, transform.field
     )
-    if bent.steepness >= 0.95:
-        raise LandmarkError(
-            "These landmarks would fold the picture. Draw a seam between those that disagree."
-        )
+    if bent.steepness >= 0.95 or np.linalg.norm(bumps(here) @ heights - misses, axis=1).max() > slip:
+        raise LandmarkError("These landmarks contradict each other. Delete one, or draw a seam between them.")
     return Transform(transform.matrix, bent)

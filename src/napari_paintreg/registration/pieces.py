@@ -7,14 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from napari_paintreg.geometry.fitting import Fit, fit_transform
-from napari_paintreg.geometry.transform import Pieces, Transform, outline
+from napari_paintreg.geometry.transform import Pieces, Transform, outline, scaling
 from napari_paintreg.progress import Progress, part
-from napari_paintreg.registration.blocks import Matches, Pair
+from napari_paintreg.registration.blocks import Matches, Pair, peaks_of
 from napari_paintreg.registration.grouping import by_size
 from napari_paintreg.registration.groups import FEWEST_MATCHES, LEAST_JUMP, Groups, find_groups
 from napari_paintreg.registration.hand import HandWork, joined, split
 from napari_paintreg.registration.refine import Evidence, Level, follow, weights_of
+from napari_paintreg.registration.rivals import PATCH, wide_surfaces
 from napari_paintreg.registration.seams import Seam, Tracer, partition, rough_seams
+from napari_paintreg.registration.strays import HEART, SURE_PEAK, WIDE_SIDE
 
 PIECE_BLOCKS = 50  # at least, are laid on a piece
 
@@ -50,7 +52,24 @@ def in_pieces(pair: Pair, evidence: Evidence, hand: HandWork, progress: Progress
         edited = split(edited, line, pair.shapes)
     if edited is transform:
         return evidence
+    edited = _sought(pair, edited, groups.level) if hand.seams else edited
     return _gathered(edited, _measured(pair, edited, levels, part(progress, 0.9, 1)), evidence)
+
+
+def _sought(pair: Pair, transform: Transform, level: Level) -> Transform:
+    """With each piece shifted to where a wide search plainly finds it: a drawn seam may cut off one that was missed."""
+    if transform.pieces is None:
+        return transform
+    step, found = max(pair.side(transform) / WIDE_SIDE, level.step), []
+    for own, one in pair.parts(transform):
+        centres = np.zeros((0, 2)) if own.moving.blank else own.grid(one, PATCH * step, PATCH * step)
+        if len(centres):
+            surfaces = wide_surfaces(own, one, centres[:: max(1, len(centres) // HEART)], step)
+            x, y, clarity = peaks_of(surfaces.sum(axis=0, keepdims=True))[0]
+            if clarity > SURE_PEAK and math.hypot(x, y) > 2:
+                one = Transform(one.matrix @ scaling(1, (x * step, y * step)), one.field)
+        found.append(one)
+    return Transform.of(replace(transform.pieces, transforms=tuple(found)))
 
 
 def _flush(pair: Pair, transform: Transform) -> tuple[int, int] | None:

@@ -20,7 +20,7 @@ from napari_paintreg.registration.hand import HandWork
 GOOD_ERROR = 2.0  # px of the coarser image: beyond this, cracks look doubled
 WORST = 1.6  # times that may 5 in 100 matches be off, their own noise included
 GOOD_MATCHES = 20  # fewer could be chance, or all sit on one ornament
-GOOD_COVERAGE = 1 / 3  # of the area in which either image has detail must be confirmed
+GOOD_COVERAGE = 0.5  # of the area in which either image has detail must be confirmed
 DOUBTFUL = 0.02  # of the area in which both have detail may lie in doubtful regions
 UNLIKE = 0.3  # of that area may be one region without a match, between images that are barely alike
 
@@ -238,6 +238,9 @@ def judged(alignment: Alignment) -> Alignment:
         places = " and ".join([*dict.fromkeys(f"the {alignment.place(doubt.middle)}" for doubt in named)][:2])
         what = "disagrees" if named[0].disagrees else "has no match"
         found.append(f"Detail {what} on {share:.0%} of the detailed area: look at {places}.")
+    pieces = alignment.accepted.pieces
+    if pieces and len(np.unique(pieces.on_moving.at(matches.moving))) < len(pieces.transforms):
+        found.append("A piece has no matches: it lies as its neighbour does, or as your landmarks say.")
     coverage = alignment.coverage
     if audit:
         detailed = audit.count(Finding.ONE_SIDED, Finding.CONFIRMED, Finding.UNMATCHED, Finding.DISAGREES)

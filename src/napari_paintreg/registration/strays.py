@@ -113,6 +113,8 @@ class StraySearch:
                 and (found := refine(part, pose.transform, pose.step, silent))
             ):
                 affine = Affine.fitted(*self.displacements(found.matches), self.tolerance / 3)
+                if np.linalg.det(np.eye(2) + affine.slope) < 0:
+                    continue  # No piece of a painting is mirrored against the rest.
                 before = len(self.found)
                 self.grow(affine, found.matches.reference, None, contest=True)
                 self.turned += [affine] if len(self.found) > before else []
