@@ -265,3 +265,16 @@ def test_landmarks_turn_a_piece_only_if_they_can_tell_and_may_not_contradict(sam
     np.testing.assert_allclose(far_end([[560, 100]] * 3, [[570, 100]] * 3), [570, 700], atol=1)
     with pytest.raises(LandmarkError, match="contradict"):
         far_end([[560, 100]] * 2, [[570, 100], [570, 150]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_map_with_next_to_no_signal_is_right_or_not_good(sample, seed):
+    lead = cv2.resize(sample.panel.xray, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    rates = 3000 * (lead - np.percentile(lead, 98)).clip(0) + 0.05
+    result = align(
+        sample.visible, np.random.default_rng(seed).poisson(rates).astype("u2"), method="structure"
+    )
+    points = places(sample.visible.shape)[::20, ::20].reshape(-1, 2)
+    assert result.verdict != "good" or (
+        np.mean(np.linalg.norm(result.transform.to_moving(points) - (points - 0.5) / 2, axis=1) > FAR) < 0.03
+    )

@@ -21,6 +21,7 @@ GOOD_ERROR = 2.0  # px of the coarser image: beyond this, cracks look doubled
 WORST = 1.6  # times that may 5 in 100 matches be off, their own noise included
 GOOD_MATCHES = 20  # fewer could be chance, or all sit on one ornament
 GOOD_COVERAGE = 0.5  # of the area in which either image has detail must be confirmed
+FULL_COVERAGE, FAR_MATCHES = 0.8, 60  # with less of it confirmed, this many matches are needed
 DOUBTFUL = 0.02  # of the area in which both have detail may lie in doubtful regions
 UNLIKE = 0.3  # of that area may be one region without a match, between images that are barely alike
 
@@ -245,7 +246,9 @@ def judged(alignment: Alignment) -> Alignment:
     if audit:
         detailed = audit.count(Finding.ONE_SIDED, Finding.CONFIRMED, Finding.UNMATCHED, Finding.DISAGREES)
         coverage = audit.count(Finding.CONFIRMED) / max(detailed, 1)
-    if coverage < GOOD_COVERAGE or len(matches) < GOOD_MATCHES:
+    # Few matches fix the fit where they lie, but do not carry it far over paint that one image lacks.
+    fewest = GOOD_MATCHES if coverage >= FULL_COVERAGE else FAR_MATCHES
+    if coverage < GOOD_COVERAGE or len(matches) < fewest:
         found.append(
             "The images share little detail. Make sure that the matches lie on the painting, "
             "and not only on a chart, a ruler or the frame."
