@@ -91,9 +91,8 @@ def main():
     plates.moving[1050:1400, 100:500] = plates.moving[1050:1400, 100:500][::-1].copy()
     viewer, panels = launch.open_viewer([sample.visible, Image(plates.moving, "X-ray plates", Modality.XRAY)])
     viewer.window.set_geometry(0, 0, 1366, 768)
-    shown(viewer.layers["sample VIS"]).mm_per_px = 25.4 / PPI
     settle(300)
-    run(panels["Align"], panels["Align"].align_button)
+    run(bring_up(panels["Align"]), panels["Align"].align_button)
     save(viewer, "seams")
     viewer.close()
 
