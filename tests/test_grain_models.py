@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from napari_paintreg import separate_texture
-from napari_paintreg.cradle import blocks
-from napari_paintreg.cradle.factors import learn_separation
-from napari_paintreg.cradle.frames.arrays import Device
-from napari_paintreg.cradle.frames.curvelets import Curvelets
-from napari_paintreg.cradle.frames.shearlets import Shearlets
-from napari_paintreg.cradle.frames.wavelets import Wavelets
-from napari_paintreg.cradle.mca import block_texture
+from napari_paintreg.cradle.grain import blocks
+from napari_paintreg.cradle.grain.factors import learn_separation
+from napari_paintreg.cradle.grain.mca import block_texture
 from napari_paintreg.cradle.members import Direction
+from napari_paintreg.cradle.transforms.arrays import Device
+from napari_paintreg.cradle.transforms.curvelets import Curvelets
+from napari_paintreg.cradle.transforms.shearlets import Shearlets
+from napari_paintreg.cradle.transforms.wavelets import Wavelets
 from napari_paintreg.networks.device import device
 from napari_paintreg.progress import silent
 

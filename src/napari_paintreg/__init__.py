@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from napari_paintreg.casebook.project import Project as Project
     from napari_paintreg.casebook.project_files import load_project as load_project
     from napari_paintreg.casebook.project_files import save_project as save_project
-    from napari_paintreg.cradle.detection import detect_members as detect_members
-    from napari_paintreg.cradle.mca import separate_texture as separate_texture
+    from napari_paintreg.cradle.detection.search import detect_members as detect_members
+    from napari_paintreg.cradle.grain.mca import separate_texture as separate_texture
     from napari_paintreg.cradle.members import Cradle as Cradle
     from napari_paintreg.cradle.members import Member as Member
     from napari_paintreg.cradle.removal import Removal as Removal
@@ -65,7 +65,7 @@ _HOMES = {
     "Removal": "cradle.removal",
     "align": "registration.alignment",
     "describe": "descriptors.interface",
-    "detect_members": "cradle.detection",
+    "detect_members": "cradle.detection.search",
     "evaluate": "registration.evaluation",
     "join_tiles": "mosaic.assembly",
     "keep_match": "registration.review",
@@ -88,7 +88,7 @@ _HOMES = {
     "save_project": "casebook.project_files",
     "save_removal": "casebook.cradles",
     "segment_cracks": "craquelure.segmentation",
-    "separate_texture": "cradle.mca",
+    "separate_texture": "cradle.grain.mca",
     "write_image": "images.writer",
 }
 __all__ = list(_HOMES)

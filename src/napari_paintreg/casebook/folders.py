@@ -10,7 +10,7 @@ from pathlib import Path
 from napari_paintreg.casebook.outputs import is_result
 from napari_paintreg.casebook.overall_view import WIDER, overall_view, shown_area
 from napari_paintreg.casebook.project import CradleChoices, Entry, Project
-from napari_paintreg.cradle.detection import detect_members
+from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.removal import GrainMethod
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.channels import is_colour

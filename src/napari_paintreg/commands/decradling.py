@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_paintreg.casebook.cradles import load_masks, removal_files, save_removal
 from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs
 from napari_paintreg.commands import Status, for_each
-from napari_paintreg.cradle.detection import detect_members
+from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.members import Direction
 from napari_paintreg.cradle.removal import remove_cradle
 from napari_paintreg.errors import UsageError

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_paintreg.cradle import blocks
-from napari_paintreg.cradle.detection import detect_members
+from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.film import Film
-from napari_paintreg.cradle.fitting import fit_shadow
+from napari_paintreg.cradle.grain import blocks
+from napari_paintreg.cradle.grain.member_grain import Grain, member_grain
 from napari_paintreg.cradle.mask import cradle_mask, on_grids
 from napari_paintreg.cradle.members import Cradle
-from napari_paintreg.cradle.shadow import Shadow
-from napari_paintreg.cradle.sheets import Grain, member_grain
+from napari_paintreg.cradle.shadow.fitting import fit_shadow
+from napari_paintreg.cradle.shadow.model import Shadow
 from napari_paintreg.errors import Choice, UsageError
 from napari_paintreg.images.channels import (
     as_type,
@@ -178,8 +178,8 @@ def remove_grain(
         found = in_parallel(fibre, range(len(shadow.bars)), part(progress, 0, split), "Following the fibres")
         removal = replace(removal, fibres={number: grain for number, grain in enumerate(found) if grain})
     if method in (GrainMethod.BAYES, GrainMethod.BOTH) and shadow.bars:
-        from napari_paintreg.cradle.learning import learnt_grain
-        from napari_paintreg.cradle.mca import separate_texture
+        from napari_paintreg.cradle.grain.learning import learnt_grain
+        from napari_paintreg.cradle.grain.mca import separate_texture
 
         chosen = [
             corner

@@ -8,7 +8,7 @@ from napari.layers import Image as ImageLayer
 from qtpy.QtWidgets import QWidget
 
 from napari_paintreg.casebook.cradles import load_masks, save_masks
-from napari_paintreg.cradle.detection import detect_members
+from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.removal import GrainMethod, Removal

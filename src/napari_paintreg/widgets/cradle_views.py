@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image as ImageLayer
 
-from napari_paintreg.cradle import blocks
+from napari_paintreg.cradle.grain import blocks
 from napari_paintreg.cradle.removal import WITHOUT_CRADLE, Removal
 from napari_paintreg.images.pixels import Computed, Window
 from napari_paintreg.images.pyramid import reduced
@@ -22,7 +22,7 @@ def pictures_for(view: str, removal: Removal, window: Window, progress: Progress
         return {REMOVED: held(removal.removed, progress)}
     if view not in (CARTOON, TEXTURE):
         return {RESULT: held(removal.result, progress)}
-    from napari_paintreg.cradle.mca import separate_texture
+    from napari_paintreg.cradle.grain.mca import separate_texture
 
     depth = Removal(removal.shadow).depth
     chosen = blocks.corners(removal.xray.shape, window if depth(1).size > HELD_PIXELS else None)

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_paintreg.cradle.frame import look_up
-from napari_paintreg.cradle.strips import Strip
+from napari_paintreg.cradle.shadow.strips import Strip
 
 GREYS = np.linspace(-1, 2, 3073)  # the working scale, with room for what removal pushes beyond it
 KNOTS = np.linspace(0, 1, 6)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from napari_paintreg.cradle import fibre
 from napari_paintreg.cradle.frame import Frame
+from napari_paintreg.cradle.grain import fibre
+from napari_paintreg.cradle.grain.splits import ROWS
 from napari_paintreg.cradle.marks import Mark
-from napari_paintreg.cradle.shadow import Shadow
-from napari_paintreg.cradle.splits import ROWS
+from napari_paintreg.cradle.shadow.model import Shadow
 from napari_paintreg.images.pixels import Pixels, Window
 
 LEAD = fibre.PATCH[0] * ROWS  # px beyond a part of the X-ray that still bear on the grain in it

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft
 
-from napari_paintreg.cradle.frames.tiling import mirrored, tile_plane
 from napari_paintreg.cradle.members import Direction
+from napari_paintreg.cradle.transforms.tiling import mirrored, tile_plane
 
 DIRECTIONS = (4, 8, 16, 32)
 

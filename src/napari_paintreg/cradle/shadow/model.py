@@ -12,8 +12,8 @@ from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.members import Cradle
-from napari_paintreg.cradle.strips import Strip
-from napari_paintreg.cradle.tone import Tone
+from napari_paintreg.cradle.shadow.strips import Strip
+from napari_paintreg.cradle.shadow.tone import Tone
 from napari_paintreg.images.paint import Paint
 from napari_paintreg.images.pixels import Window
 

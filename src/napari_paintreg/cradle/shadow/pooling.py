@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_paintreg.cradle.profiles import Box, Profile
+from napari_paintreg.cradle.shadow.profiles import Box, Profile
 
 EXPECTED = 0.03  # of a member's thickness: how far its inside usually differs from its edges
 CHANCE = 3.0  # times the power that paint alone would give a broad shape: only the excess is wood

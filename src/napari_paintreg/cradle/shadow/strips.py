@@ -11,7 +11,7 @@ from scipy import ndimage
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark
-from napari_paintreg.cradle.parallax import find_steps
+from napari_paintreg.cradle.shadow.parallax import find_steps
 from napari_paintreg.images.paint import Paint
 
 MARGIN = 2.6  # zones of the panel on each side

@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from napari_paintreg.cradle.edges import Edge, find_edges
+from napari_paintreg.cradle.detection.edges import Edge, find_edges
+from napari_paintreg.cradle.detection.polarity import added_grain
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.members import Cradle, Direction, Member
-from napari_paintreg.cradle.polarity import added_grain
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, in_parallel, part, silent

@@ -6,16 +6,16 @@ from itertools import product
 
 import numpy as np
 
-from napari_paintreg.cradle.drift import Drift
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.members import Cradle, Direction
-from napari_paintreg.cradle.patches import fit_patches
-from napari_paintreg.cradle.pooling import pooled, shared_shapes
-from napari_paintreg.cradle.profiles import Box, Profile
-from napari_paintreg.cradle.shadow import Bar, Shadow, Slot
-from napari_paintreg.cradle.strips import Strip, follow_edges, take_strip
-from napari_paintreg.cradle.tone import fit_tone
+from napari_paintreg.cradle.shadow.drift import Drift
+from napari_paintreg.cradle.shadow.model import Bar, Shadow, Slot
+from napari_paintreg.cradle.shadow.patches import fit_patches
+from napari_paintreg.cradle.shadow.pooling import pooled, shared_shapes
+from napari_paintreg.cradle.shadow.profiles import Box, Profile
+from napari_paintreg.cradle.shadow.strips import Strip, follow_edges, take_strip
+from napari_paintreg.cradle.shadow.tone import fit_tone
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 
 FAINTEST = 1e-3  # of the grey range: under this there is no member, and no shape to speak of

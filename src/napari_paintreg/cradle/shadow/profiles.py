@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from scipy import ndimage, special
 
-from napari_paintreg.cradle.strips import Strip
+from napari_paintreg.cradle.shadow.strips import Strip
 
 GROUPS = 12  # of stretches, whose disagreement measures what is paint
 ALIKE = 2  # independent stretches of paint along one width

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from napari_paintreg.cradle import blocks
-from napari_paintreg.cradle.frames.arrays import HOST, Array, Device, Host
-from napari_paintreg.cradle.frames.curvelets import Curvelets
-from napari_paintreg.cradle.frames.wavelets import Wavelets
+from napari_paintreg.cradle.grain import blocks
+from napari_paintreg.cradle.transforms.arrays import HOST, Array, Device, Host
+from napari_paintreg.cradle.transforms.curvelets import Curvelets
+from napari_paintreg.cradle.transforms.wavelets import Wavelets
 from napari_paintreg.images.pixels import Pixels
 from napari_paintreg.networks.device import device
 from napari_paintreg.progress import Progress, silent

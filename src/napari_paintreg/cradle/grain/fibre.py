@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from napari_paintreg.cradle.frame import Frame
-from napari_paintreg.cradle.splits import ROWS, find_splits, finer_than
+from napari_paintreg.cradle.grain.splits import ROWS, find_splits, finer_than
 
 PATCH = (192, 96)  # rows (of ROWS px) and columns
 WEDGE = 0.12  # px across per px along: fibres lie within 7 degrees of the member

@@ -6,8 +6,8 @@ from itertools import accumulate, groupby, pairwise
 import numpy as np
 from scipy import fft, sparse
 
-from napari_paintreg.cradle.frames.arrays import HOST, Array, Host
-from napari_paintreg.cradle.frames.tiling import Wedge, frequencies, tile_plane
+from napari_paintreg.cradle.transforms.arrays import HOST, Array, Host
+from napari_paintreg.cradle.transforms.tiling import Wedge, frequencies, tile_plane
 
 DIRECTIONS = (4, 8, 8, 16, 16, 32)
 

@@ -7,14 +7,14 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy import fft
 
-from napari_paintreg.cradle import blocks
-from napari_paintreg.cradle.factors import learn_separation
-from napari_paintreg.cradle.frames.shearlets import Shearlets
+from napari_paintreg.cradle.grain import blocks
+from napari_paintreg.cradle.grain.factors import learn_separation
+from napari_paintreg.cradle.grain.splits import ROWS, find_splits
 from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.mask import marks_on
 from napari_paintreg.cradle.members import Direction
-from napari_paintreg.cradle.shadow import Shadow
-from napari_paintreg.cradle.splits import ROWS, find_splits
+from napari_paintreg.cradle.shadow.model import Shadow
+from napari_paintreg.cradle.transforms.shearlets import Shearlets
 from napari_paintreg.images.pixels import Pixels
 from napari_paintreg.progress import Progress, in_parallel, part
 

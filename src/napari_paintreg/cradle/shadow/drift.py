@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from napari_paintreg.cradle.strips import Strip
+from napari_paintreg.cradle.shadow.strips import Strip
 
 TAPER = 0.04  # usual change of a member's thickness from its middle to an end
 SCALES = (2.5, 0.6, 0.15)  # widths along the member

@@ -7,7 +7,7 @@ import numpy as np
 from dtcwt import coeffs
 from scipy import sparse
 
-from napari_paintreg.cradle.frames.arrays import HOST, Array, Host, Operator
+from napari_paintreg.cradle.transforms.arrays import HOST, Array, Host, Operator
 
 LEVELS = 6
 _HALF = 0.5**0.5

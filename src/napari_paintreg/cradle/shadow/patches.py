@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.cradle.marks import Mark, is_member
-from napari_paintreg.cradle.shadow import Patch, Shadow
+from napari_paintreg.cradle.shadow.model import Patch, Shadow
 from napari_paintreg.images.paint import TILE, Paint
 
 NEAR, FAR = 3, 9  # px from a stroke's outline between which the two sides are compared: the hand is not exact
