@@ -67,3 +67,7 @@ class Cancelled(PaintregError):
 def legible(name: str) -> str:
     """A file's name that is not UTF-8 holds code points which no other format or font takes."""
     return name.encode(errors="backslashreplace").decode()
+
+
+class NotAnXray(UsageError):
+    """A colour picture was given where an X-ray is wanted."""

@@ -1,5 +1,6 @@
 """A member's own coordinates: u runs along it, and v across from its first edge (0) to its second (`width`)."""
 
+from napari_paintreg.cradle.turn import Turn
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,30 +8,38 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from napari_paintreg.cradle.members import Direction, Member
+from napari_paintreg.cradle.members import Cradle, Direction, Member
 from napari_paintreg.images.pixels import Pixels
 
 WIDEST_SEEN = 768  # px: a wider member is measured on a coarser level, where its edges are still soft
 ZONE = 0.09  # of the width: on each side of an edge, blur, bevels and scatter reach this far
-LEAST_ZONE = 5  # px
+LEAST_ZONE = 5  # px, unless that would leave a narrow member no inside
 KNOTS = 1024  # along a side: enough to follow any outline, any bend, and a step at a seam
+CELLS = 16  # a side, in which a grid is tested for a turned member
 PIECE = 1024  # px of a strip that are resampled at once
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Lengths are in px of the X-ray. `edges` (2, KNOTS) are the sides' places across, at `along`."""
+    """Lengths are in px of the X-ray. `edges` (2, KNOTS) are the sides' places across, at `along`.
+
+    Both lie on the X-ray as `turn` sets it upright, which is the same for all members of a cradle.
+    """
 
     direction: Direction
     along: np.ndarray
     edges: np.ndarray
     ends: np.ndarray  # (2, 2): where each side starts and stops; beyond the picture if the member runs on
     width: float
+    turn: Turn
 
     @classmethod
-    def of(cls, member: Member, shape: tuple[int, int]) -> "Frame":
-        length = shape[member.direction is Direction.HORIZONTAL]
-        sides = member.sides()
+    def of(cls, member: Member, turn: Turn) -> "Frame":
+        length = turn.upright_shape[member.direction is Direction.HORIZONTAL]
+        sides = [
+            member.direction.along_across(np.column_stack(turn.upright(*member.direction.along_across(side).T)))
+            for side in member.sides()
+        ]
         ends = np.array([side[[0, -1], 0] for side in sides])
         first = min(max(ends.min(), 0), length - 2)
         along = np.linspace(first, max(min(ends.max(), length - 1), first + 1), KNOTS)
@@ -38,7 +47,7 @@ class Frame:
         edges[1] = np.maximum(edges[1], edges[0] + 2)
         near = 2 + 0.002 * length  # px from the border within which an end is taken to be the picture's
         ends = np.where(ends < near, -length, np.where(ends > length - 1 - near, 2 * length, ends))
-        return cls(member.direction, along, edges, ends, float(np.mean(edges[1] - edges[0])))
+        return cls(member.direction, along, edges, ends, float(np.mean(edges[1] - edges[0])), turn)
 
     @cached_property
     def pixel(self) -> int:
@@ -47,10 +56,11 @@ class Frame:
 
     @property
     def zone(self) -> float:
-        return max(LEAST_ZONE, ZONE * self.width)
+        return max(min(LEAST_ZONE, 0.3 * self.width), ZONE * self.width)
 
     def inward(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """u and v of places in arrays that broadcast."""
+        x, y = self.turn.upright(x, y)
         u, across = (y, x) if self.direction is Direction.VERTICAL else (x, y)
         first, stretch = self._at(u)
         return u, (across - first) / stretch
@@ -59,7 +69,7 @@ class Frame:
         """x and y."""
         first, stretch = self._at(u)
         across = first + v * stretch
-        return (across, u) if self.direction is Direction.VERTICAL else (u, across)
+        return self.turn.back(*((across, u) if self.direction is Direction.VERTICAL else (u, across)))
 
     def _at(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         first, second = (np.interp(u, self.along, edge).astype(np.float32) for edge in self.edges)
@@ -81,6 +91,8 @@ class Frame:
 
     def reach(self, x: np.ndarray, y: np.ndarray, margin: float) -> tuple[slice, slice] | None:
         """The part of a grid, given by a row of x and a column of y, within `margin` of the member; or None."""
+        if self.turn.degrees:
+            return self._turned_reach(x, y, margin)
         u, across = (y.ravel(), x.ravel()) if self.direction is Direction.VERTICAL else (x.ravel(), y.ravel())
         first, stretch = self._at(u[:: max(1, len(u) // 16)])
         slack = margin * stretch.max() + 0.1 * (u[-1] - u[0]) / 16 + 2
@@ -92,6 +104,16 @@ class Frame:
             return None
         window = slice(*onward), slice(*sideways)
         return window if self.direction is Direction.VERTICAL else window[::-1]
+
+    def _turned_reach(self, x: np.ndarray, y: np.ndarray, margin: float) -> tuple[slice, slice] | None:
+        """As `reach`, from the corners of coarse cells."""
+        rows, columns = (np.linspace(0, places.size - 1, CELLS + 1).astype(int) for places in (y, x))
+        _, v = self.inward(x[:, columns], y[rows])
+        slack = math.hypot(np.ptp(x), np.ptp(y)) / CELLS + 2
+        down, across = np.nonzero(np.abs(v - self.width / 2) < self.width / 2 + margin + slack)
+        if not len(down):
+            return None
+        return np.s_[rows[down.min()] : rows[down.max()] + 1, columns[across.min()] : columns[across.max()] + 1]
 
     def look_up(
         self,
@@ -140,6 +162,11 @@ def look_up(
     """A float32 table at 2D arrays of places that broadcast; its border goes on for ever."""
     places = (np.ascontiguousarray(place, np.float32) for place in np.broadcast_arrays(column, row))
     return cv2.remap(table, *places, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+
+def frames_of(cradle: Cradle, shape: tuple[int, int]) -> list[Frame]:
+    turn = Turn(shape, cradle.degrees)
+    return [Frame.of(member, turn) for member in cradle.members]
 
 
 def _continued(side: np.ndarray, along: np.ndarray) -> np.ndarray:

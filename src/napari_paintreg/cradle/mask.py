@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_paintreg.cradle.frame import Frame
+from napari_paintreg.cradle.frame import Frame, frames_of
 from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.images.pixels import Computed, Window, tiles, window_shape, within
@@ -52,5 +52,5 @@ def on_grids(
 
 
 def cradle_mask(cradle: Cradle, shape: tuple[int, int], step: int = 1) -> Computed:
-    frames = [Frame.of(member, shape) for member in cradle.members]
+    frames = frames_of(cradle, shape)
     return on_grids(shape, step, np.uint8, lambda _, x, y: marks_on(cradle, frames, x, y))

@@ -1,6 +1,7 @@
 """What is known of a cradle before anything is removed: its members, and the user's corrections."""
 
-from collections.abc import Mapping
+from napari_paintreg.cradle.turn import LEAST_DEGREES
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -11,7 +12,8 @@ from napari_paintreg.cradle.marks import is_member
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.paint import Paint
 
-NARROWEST = 8  # px: less leaves no inside between the two edges
+NARROWEST = 6  # px: less leaves no inside between the two edges
+STEEPEST = 50  # degrees from its direction: a cradle that is turned by 45 has members that lean a little more
 MOST_MEMBERS = 200  # the largest cradles have about sixty
 
 
@@ -30,18 +32,20 @@ class Member:
 
     `strength` scales what is removed. `segments` does so for a single crossing, or a stretch between
     crossings: it maps any place in one (y for a vertical member, x for a horizontal one) to its strength.
+    `painted_edges` are the (2, 2) ends of the lengths of its edges along which a photograph shows a painted edge too.
     """
 
     outline: np.ndarray
     direction: Direction
     strength: float = 1.0
     segments: Mapping[float, float] = field(default_factory=dict)
+    painted_edges: tuple[np.ndarray, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outline", np.asarray(self.outline, float))
         object.__setattr__(self, "direction", Direction(self.direction))
         first, second = self.sides()
-        if min(len(first), len(second)) < 2 or second[:, 1].mean() - first[:, 1].mean() < NARROWEST:
+        if min(len(first), len(second)) < 2 or self.width < NARROWEST:
             raise UsageError(f"A member needs two {self.direction} sides, at least {NARROWEST} px apart.")
 
     @classmethod
@@ -57,26 +61,56 @@ class Member:
             self, outline=outline, direction=Member.drawn(outline).direction if turned else self.direction
         )
 
+    @property
+    def width(self) -> float:
+        """In px, at right angles to it."""
+        lean = np.radians(-self.degrees if self.direction is Direction.VERTICAL else self.degrees)
+        first, second = (np.mean(side @ [-np.sin(lean), np.cos(lean)]) for side in self.sides())
+        return float(second - first)
+
+    @property
+    def degrees(self) -> float:
+        """How far its longest side is turned from its direction, clockwise on the screen; 0 if it lies across."""
+        points = self.direction.along_across(self.outline)
+        steps = np.roll(points, -1, axis=0) - points
+        along, across = steps[np.hypot(*steps.T).argmax()]
+        lean = (np.degrees(np.arctan2(across, along)) + 90) % 180 - 90
+        return 0 if abs(lean) > STEEPEST else float(-lean if self.direction is Direction.VERTICAL else lean)
+
     def sides(self) -> list[np.ndarray]:
         """The corners of the two long sides as (along, across), in order along; the nearer side first."""
         points = self.direction.along_across(self.outline)
         following = np.roll(points, -1, axis=0)
-        along, across = (following - points).T
+        lean = np.radians(-self.degrees if self.direction is Direction.VERTICAL else self.degrees)
+        steps = (following - points) @ [1, 1j] * np.exp(-1j * lean)
         sides = []
-        for lengthwise in (along > np.abs(across), -along > np.abs(across)):
+        for lengthwise in (steps.real > np.abs(steps.imag), -steps.real > np.abs(steps.imag)):
             corners = np.vstack([points[lengthwise], following[lengthwise]])
             sides.append(corners[np.unique(corners[:, 0], return_index=True)[1]])
-        return sorted(sides, key=lambda side: side[:, 1].sum() / max(len(side), 1))
+        return sorted(sides, key=lambda side: (side @ [-np.sin(lean), np.cos(lean)]).sum() / max(len(side), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A bar that may be a member or may be paint, and the `doubt` in words. It is not removed."""
+
+    member: Member
+    doubt: str
 
 
 @dataclass(frozen=True, eq=False)
 class Cradle:
-    """`inverted` says that the members are darker than the panel, as on a positive print."""
+    """`inverted` says that the members are darker than the panel, as on a positive print.
+
+    Only `members` are removed. `candidates` wait for the user's word.
+    """
 
     members: tuple[Member, ...] = ()
     paint: Paint = field(default_factory=Paint)
     inverted: bool = False
     by_hand: bool = False  # changed since it was detected
+    candidates: tuple[Candidate, ...] = ()
+    sure_of_polarity: bool = True
 
     def __post_init__(self) -> None:
         if len(self.members) > MOST_MEMBERS:
@@ -84,6 +118,21 @@ class Cradle:
 
     def count(self, direction: Direction) -> int:
         return sum(member.direction is direction for member in self.members)
+
+    @cached_property
+    def degrees(self) -> float:
+        """How far the whole is turned, clockwise on the screen; 0 if that is little."""
+        usual = float(np.median([member.degrees for member in self.members] or [0]))
+        return usual if abs(usual) > LEAST_DEGREES else 0
+
+    def accepted(self, numbers: Iterable[int] | None = None) -> "Cradle":
+        """With some of the candidates, by their numbers from 0, as members; by default with all."""
+        chosen = set(range(len(self.candidates)) if numbers is None else numbers)
+        if not chosen <= set(range(len(self.candidates))):
+            raise UsageError(f"There are {len(self.candidates)} candidates, and no others.")
+        taken = [one.member for number, one in enumerate(self.candidates) if number in chosen]
+        left = [one for number, one in enumerate(self.candidates) if number not in chosen]
+        return replace(self, members=(*self.members, *taken), candidates=tuple(left))
 
     @cached_property
     def is_empty(self) -> bool:

@@ -120,7 +120,9 @@ class Removal:
             changed = (wood != 0) & (not may_lack_data(block) or holds_data(block))
             if not changed.any():
                 return grey
-            bare = tone.grey(tone.depth(film.unit(for_opencv(grey))) - wood)
+            unit = film.unit(for_opencv(grey))
+            changed &= np.logical_not(film.is_margin(x, y, unit))
+            bare = tone.grey(tone.depth(unit) - wood)
             return np.where(
                 changed, as_type(bare * np.float32(film.span) + np.float32(film.black), grey.dtype), grey
             )

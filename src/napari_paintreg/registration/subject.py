@@ -1,5 +1,6 @@
 """An image as the matching sees it: grey, at any scale, with the parts that it must leave out."""
 
+from napari_paintreg.images.usable_area import UsableArea, present
 import copy
 import math
 from collections.abc import Sequence
@@ -10,7 +11,8 @@ import numpy as np
 from napari_paintreg.geometry.patches import Lattice
 from napari_paintreg.geometry.transform import outline, project, scaling
 from napari_paintreg.geometry.warp import on_level
-from napari_paintreg.images.blemishes import picture_outline, without_hot_pixels
+from napari_paintreg.images.hot_pixels import without_hot_pixels
+from napari_paintreg.images.margins import filled, picture_outline
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import converted, load
@@ -24,10 +26,13 @@ Polygons = Sequence[np.ndarray]
 
 
 class Subject:
-    """`extent` is the top left and bottom right of the picture. With `tidy`, padding and hot pixels are left out."""
+    """`extent` is the top left and bottom right of the picture. 
+
+    With `tidy`, padding and hot pixels are left out; so is whatever lies beyond a given `area`.
+    """
 
     def __init__(
-        self, image: Image, exclude: Polygons = (), progress: Progress = silent, *, tidy: bool = False
+        self, image: Image, exclude: Polygons = (), progress: Progress = silent, *, tidy: bool = False, area: UsableArea | None = None
     ) -> None:
         self.shape, self.ppi, self._grey = image.shape, image.ppi, image.grey
         overview = self._grey.overview(256, progress)
@@ -42,9 +47,9 @@ class Subject:
         if tidy and (picture := picture_outline(self._grey.overview(OUTLINE_SIDE))) is not None:
             picture = project(scaling(2 ** self._grey.index_within(OUTLINE_SIDE)), picture)
             mask, self.extent = self._filled([picture]), np.array([picture.min(axis=0), picture.max(axis=0)])
-        if may_lack_data(image.pixels):
-            present = Pyramid(converted(image.pixels, lambda block: holds_data(block) * np.uint8(255)))
-            mask[load(present.level(self._mask_level, progress)) < 255] = 0
+        mask *= present(image, self._mask_level, progress)
+        if area:
+            mask *= area.mask(mask.shape, 2**self._mask_level)
         if len(exclude):
             mask &= ~self._filled(exclude)
         self._mask = cv2.erode(mask, None)
@@ -56,12 +61,8 @@ class Subject:
         return math.sqrt((np.ptp(self.extent, axis=0) + 1).prod())
 
     def _filled(self, polygons: Polygons) -> np.ndarray:
-        mask = np.zeros(self._grey.level(self._mask_level).shape, np.uint8)
-        for polygon in polygons:
-            cv2.fillPoly(
-                mask, [np.rint(on_level(np.asarray(polygon), self._mask_level)).astype(np.int32)], 255
-            )
-        return mask
+        outlines = [on_level(np.asarray(polygon), self._mask_level) for polygon in polygons]
+        return filled(outlines, self._grey.level(self._mask_level).shape)
 
     def within(self, polygons: Polygons) -> "Subject":
         """The same image, of which only what lies within the polygons can be used."""

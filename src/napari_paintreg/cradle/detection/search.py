@@ -1,64 +1,28 @@
-"""Find a cradle's members: pairs of straight, parallel edges that are steady along their length."""
+"""Find a cradle's members, and set apart the bars that may be paint."""
 
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from napari_paintreg.cradle.detection.edges import Edge, find_edges
-from napari_paintreg.cradle.detection.polarity import added_grain
+from napari_paintreg.cradle.detection.bars import Bar, View, find_bars, narrow_bars
+from napari_paintreg.cradle.detection.edges import Votes
+from napari_paintreg.cradle.detection.evidence import Evidence, measure, uprightness
+from napari_paintreg.cradle.detection.judgement import Family
+from napari_paintreg.cradle.detection.overview import Overview, likely_turn, overview_of
+from napari_paintreg.cradle.detection.photograph import Placed, has_colours, on_overview
 from napari_paintreg.cradle.film import Film
-from napari_paintreg.cradle.members import Cradle, Direction, Member
-from napari_paintreg.errors import UsageError
+from napari_paintreg.cradle.members import MOST_MEMBERS, NARROWEST, Candidate, Cradle, Direction, Member
+from napari_paintreg.cradle.turn import LEAST_DEGREES
+from napari_paintreg.errors import NotAnXray, UsageError
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.threads import one_blas_thread
 
-OVERVIEW_SIDE = 2800  # px
 SMALLEST_SIDE = 64  # px
-NARROWEST = 26  # px of the X-ray: narrower pairs of edges are grain, splits or brush strokes
-NARROWEST_SEEN = 10  # px of the overview
-WIDEST = 0.6  # of the picture: wider is the panel itself
-DIVERGENCE = 0.04  # px per px between a member's edges
-STEADY = 0.44  # mean vote of a member's weaker edge, between crossings
-HINTED = 0.24  # the same before the crossings are known
-UNEVEN = 3.0  # ratio between the heights of a member's edges, or of two members: more is something else
-RIM = 3.5  # px of the overview by which the panel is larger than the part that can be measured
-PLAIN_GRAIN = 0.2  # `added_grain` that proves members; the gaps between them give about 0 or less
-SLIMMEST = 0.15  # of the widest member
-
-
-@dataclass(frozen=True)
-class _Bar:
-    """A missing edge lies beyond the picture, or on the panel's outline."""
-
-    rise: Edge | None
-    fall: Edge | None
-    start: float
-    stop: float
-    strength: float
-    steadiness: float  # of the weaker edge
-
-    @property
-    def edges(self) -> list[Edge]:
-        return [edge for edge in (self.rise, self.fall) if edge]
-
-    @property
-    def width(self) -> float:
-        return self.stop - self.start
-
-    @property
-    def height(self) -> float:
-        return float(np.mean([abs(edge.height) for edge in self.edges]))
-
-
-@dataclass(frozen=True)
-class _View:
-    """The overview, turned so that the members sought run down its rows."""
-
-    edges: list[Edge]
-    usable: np.ndarray
-    narrowest: float
+SLIM = 1 / 70  # of the panel's longer side: narrower bars are grain or brush strokes, unless they come in a row
+RIM = 4.0  # px of the film's overview by which the panel is larger than the part that can be measured
+BRIGHT_BIAS = 0.3  # of `Family.support`: nearly all X-rays are negatives
 
 
 @one_blas_thread()
@@ -68,166 +32,141 @@ def detect_members(
     vertical: int | None = None,
     horizontal: int | None = None,
     inverted: bool | None = None,
+    photograph: Image | np.ndarray | None = None,
+    alignment: Placed | None = None,
     progress: Progress = silent,
 ) -> Cradle:
-    """The members of a cradle or stretcher; none is a valid answer.
+    """Find the members of a cradle or stretcher; none is a valid answer.
 
-    Given a count for a direction, the likeliest that many are taken, however faint. Unless `inverted` says
-    which they are, members are taken to be bright, or dark where their grain plainly shows it.
+    Bars that may be paint become the cradle's `candidates`, and are not removed. Given a count for a direction,
+    the likeliest that many are members, however faint. Unless `inverted` says whether members are dark, their
+    crossings and grain do. A `photograph` helps to tell paint from wood: it lies as the X-ray does, or `alignment`
+    is that of the X-ray to it. Raises `NotAnXray` for a colour picture, unless a count is given.
     """
-    image = as_image(xray, "X-ray")
+    image, counts = as_image(xray, "X-ray"), (vertical, horizontal)
     if min(vertical or 0, horizontal or 0) < 0:
         raise UsageError("A count of members cannot be below zero.")
-    if min(image.shape) < SMALLEST_SIDE:
+    photograph = None if photograph is None else as_image(photograph, "photograph")
+    if photograph and not (alignment.transform if alignment else photograph.shape == image.shape):
+        raise UsageError(f"{image.name} is not aligned to {photograph.name}: align it first.")
+    if counts == (None, None) and has_colours(image):
+        raise NotAnXray(
+            f"{image.path or image.name} is in colour, so it is no X-ray. If it is one, give the number of members."
+        )
+    film = Film(image, False, part(progress, 0, 0.4))
+    if min(image.shape) < SMALLEST_SIDE or film.panel.sum() * film.pixel**2 < SMALLEST_SIDE**2 / 2:
         return Cradle(inverted=bool(inverted))
 
-    def attempt(dark: bool, progress: Progress) -> tuple[Cradle, list[float]]:
-        film = Film(image, dark, part(progress, 0, 0.5))
-        overview = film.overview(OVERVIEW_SIDE)
-        cradle = _detect(film, *overview, vertical, horizontal, progress)
-        return cradle, added_grain(*overview, cradle, film.shape) if inverted is None else []
+    def attempt(degrees: float, progress: Progress) -> Cradle:
+        overview = overview_of(film, degrees)
+        painting = photograph and on_overview(photograph, alignment.transform if alignment else None, overview)
+        return _search(overview, counts, inverted, painting, RIM * film.pixel / overview.pixel, progress)
 
-    first, gains = attempt(bool(inverted), part(progress, 0, 0.8))
-    if inverted is not None or sum(gains) > 0:
-        return first
-    dark, dark_gains = attempt(True, part(progress, 0.8, 1))
-    # Bright members that lack grain speak for dark ones. Without them, both directions must.
-    enough = np.mean(dark_gains or 0) if gains else min(dark_gains) if len(dark_gains) == 2 else 0
-    return dark if enough > PLAIN_GRAIN else first
+    if abs(degrees := likely_turn(film)) <= LEAST_DEGREES:
+        return attempt(0, part(progress, 0.4, 1))
+    turned = attempt(degrees, part(progress, 0.4, 0.8))
+    if turned.members and counts == (None, None):
+        return turned
+    # The lean may be that of the brushwork.
+    level = attempt(0, part(progress, 0.8, 1))
+    if counts != (None, None):
+        counts = None, None
+        return turned if attempt(degrees, silent).members else level
+    return level if level.members or len(level.candidates) >= len(turned.candidates) else turned
 
 
-def _detect(
-    film: Film,
-    picture: np.ndarray,
-    pixel: int,
-    vertical: int | None,
-    horizontal: int | None,
+def _search(
+    overview: Overview,
+    counts: Sequence[int | None],
+    inverted: bool | None,
+    painting: np.ndarray | None,
+    rim: float,
     progress: Progress,
 ) -> Cradle:
-    usable = film.on_panel(
-        np.arange(picture.shape[1])[None] * pixel, np.arange(picture.shape[0])[:, None] * pixel
-    )
-    turned = (picture, usable), (picture.T, usable.T)
-    found = in_parallel(lambda arrays: find_edges(*arrays), turned, part(progress, 0.5, 1), "Finding members")
-    narrowest = max(NARROWEST / pixel, NARROWEST_SEEN)
-    views = [_View(edges, seen, narrowest) for edges, (_, seen) in zip(found, turned, strict=True)]
+    planes = overview.picture, overview.usable, overview.blind
+    side = max(overview.picture.shape)
 
-    # A member's edges fade where others cross it, so each direction is judged between the other's members.
-    bars = [_choose(view, _candidates(view, [], HINTED), [], None) for view in views]
-    for _ in range(2):
-        for index, (view, count) in enumerate(zip(views, (vertical, horizontal), strict=True)):
-            others = bars[1 - index]
-            bars[index] = _choose(
-                view, _candidates(view, others, STEADY if count is None else 0), others, count
+    def view_of(direction: Direction) -> View:
+        picture, usable, blind = (_along(plane, direction) for plane in planes)
+        votes = Votes(picture, usable, blind)
+        return View(votes, usable, max(10, min(26, SLIM * side), NARROWEST / overview.pixel), votes.edges())
+
+    views = list(in_parallel(view_of, Direction, part(progress, 0, 0.5), "Finding members"))
+    upright = uprightness(overview.picture, overview.blind)
+
+    def family_of(dark: bool) -> Family:
+        own = [replace(view, dark=dark) for view in views]
+        bars = find_bars(own, counts)
+        for index in (0, 1):
+            if not bars[index] and counts[index] is None:
+                own[index], bars[index] = narrow_bars(own[index], bars[1 - index], NARROWEST / overview.pixel)
+        evidence = {
+            bar: measure(
+                bar,
+                own[index],
+                bars[index],
+                bars[1 - index],
+                -upright.T if index else upright,
+                None if painting is None else painting.swapaxes(0, index),
             )
-    if all(len(bar.edges) == 1 for bar in bars[0] + bars[1]) and len(bars[0] + bars[1]) < 3:
-        # A lone edge is a horizon or a tacking margin; a stretcher shows on three sides or four.
-        bars = [chosen if count else [] for chosen, count in zip(bars, (vertical, horizontal), strict=True)]
-    members = (
-        Member((direction.along_across(_outline(bar, view.usable)) + 0.5) * pixel - 0.5, direction)
-        for direction, view, chosen in zip(Direction, views, bars, strict=True)
-        for bar in chosen
-    )
-    return Cradle(tuple(members), inverted=film.inverted)
+            for index in (0, 1)
+            for bar in bars[index]
+        }
+        return Family(bars, evidence, dark)
 
-
-def _steadiness(edge: Edge, length: int, crossing: list[_Bar]) -> float:
-    """The mean vote between crossings; an edge that shows along only a part of its length gets less."""
-    along = (np.arange(len(edge.votes)) + 0.5) * length / len(edge.votes)
-    seen = np.isfinite(edge.votes)
-    free = seen & ~np.any([(along > bar.start) & (along < bar.stop) for bar in crossing], axis=0)
-    votes = edge.votes[free if free.sum() >= len(free) / 6 else seen]
-    if len(votes) < len(free) / 6:
-        return 0
-    return float(min(votes.mean(), 2 * min(half.mean() for half in np.array_split(votes, 2))))
-
-
-def _candidates(view: _View, crossing: list[_Bar], least: float) -> list[_Bar]:
-    length, side = view.usable.shape
-    steadiness = {edge: _steadiness(edge, length, crossing) for edge in view.edges}
-    strength = {edge: steadiness[edge] ** 2 * abs(edge.height) for edge in view.edges}
-    steady = [edge for edge in view.edges if steadiness[edge] > least]
-    rises, falls = ([edge for edge in steady if edge.height * sign > 0] for sign in (1, -1))
-    panel = view.usable.mean(axis=0) > 0.5
-    first, last = int(panel.argmax()), side - 1 - int(panel[::-1].argmax())
-    bars = []
-    for rise, fall in product([None, *rises], [*falls, None]):
-        start, stop = rise.place if rise else first, fall.place if fall else last
-        if not ((rise or fall) and view.narrowest < stop - start < WIDEST * side):
-            continue
-        weakest = min(strength[edge] for edge in (rise, fall) if edge)
-        if rise and fall:
-            parting = abs(rise.slope - fall.slope)
-            even = 1 / UNEVEN < -rise.height / fall.height < UNEVEN
-            if not even or parting > DIVERGENCE or parting * length > stop - start:
-                continue
-        # A fall, then a rise, is the gap between two members; a T-profile has them the other way round.
-        within = [
-            edge.height > 0
-            for edge in view.edges
-            if start < edge.place < stop and steadiness[edge] > STEADY and strength[edge] > 0.3 * weakest
-        ]
-        if within == sorted(within, reverse=True) and ((rise and fall) or not within):
-            least_steady = min(steadiness[edge] for edge in (rise, fall) if edge)
-            bars.append(
-                _Bar(rise, fall, start, stop, weakest if rise and fall else weakest / 2, least_steady)
-            )
-    return sorted(bars, key=lambda bar: -bar.strength)
-
-
-def _choose(view: _View, candidates: list[_Bar], crossing: list[_Bar], count: int | None) -> list[_Bar]:
-    """The strongest first, as long as they keep clear of each other and resemble each other."""
-    chosen: list[_Bar] = []
-    for bar in candidates:
-        touched = [other for other in chosen if bar.start < other.stop + 3 and other.start < bar.stop + 3]
-        if len(touched) == 1 and _is_flange(bar, touched[0]):
-            chosen[chosen.index(touched[0])] = bar
-        elif not touched and (_fits(bar, chosen + crossing, view) if count is None else len(chosen) < count):
-            chosen.append(bar)
-    return sorted(chosen, key=lambda bar: bar.start)
-
-
-def _is_flange(bar: _Bar, core: _Bar) -> bool:
-    """Whether `bar` is the wider, thinner part of a T-profile around `core`."""
-    left, right = core.start - bar.start, bar.stop - core.stop
-    around = len(bar.edges) == 2 and min(left, right) >= 0 and bar.width < 3 * core.width
-    lopsided = abs(left - right) / bar.width
-    return (
-        around
-        and bar.steadiness > STEADY
-        and bar.height * UNEVEN > core.height
-        and lopsided < (0.1 if min(left, right) else 0.3)
+    polarities = (False, True) if inverted is None else (inverted,)
+    family, *other = in_parallel(family_of, polarities, part(progress, 0.5, 1), "Telling wood from paint")
+    lead = family.support - other[0].support + BRIGHT_BIAS if other and not other[0].doubt else np.inf
+    family = other[0] if lead < 0 else family
+    members, candidates = [], []
+    for direction, view, bars, count in zip(Direction, views, family.bars, counts, strict=True):
+        for bar in bars if count or not family.is_chance else ():
+            member = _member(bar, family, direction, view, overview, rim)
+            if doubt := "" if count else family.doubt_of(bar):
+                candidates.append(Candidate(member, doubt))
+            else:
+                members.append(member)
+    if len(members) + len(candidates) > MOST_MEMBERS:  # a weave, or a screen's raster
+        return Cradle(inverted=bool(inverted))
+    return Cradle(
+        tuple(members),
+        inverted=family.dark,
+        candidates=tuple(candidates),
+        sure_of_polarity=bool(abs(lead) > BRIGHT_BIAS),
     )
 
 
-def _fits(bar: _Bar, others: list[_Bar], view: _View) -> bool:
-    whole = [other for other in others if len(other.edges) == 2]
-    if len(bar.edges) == 1 and bar.width > max(
-        [1.3 * other.width for other in whole] or [0.2 * view.usable.shape[1]]
-    ):
-        return False
-    narrow = len(bar.edges) == 2 and any(bar.width < SLIMMEST * other.width for other in whole)
-    return not narrow and all(bar.height * UNEVEN > other.height for other in whole)
+def _along(plane: np.ndarray, direction: Direction) -> np.ndarray:
+    return plane if direction is Direction.VERTICAL else np.ascontiguousarray(plane.T)
 
 
-def _outline(bar: _Bar, usable: np.ndarray) -> np.ndarray:
-    """Corners as (along, across), from end to end of the panel."""
+def _member(bar: Bar, family: Family, direction: Direction, view: View, overview: Overview, rim: float) -> Member:
+    def on_xray(points: np.ndarray) -> np.ndarray:
+        return overview.to_xray(direction.along_across(points))
+
+    painted = []
+    half = (view.votes.middles[1] - view.votes.middles[0]) / 2
+    for side, place in enumerate((bar.start, bar.stop)):
+        changes = np.flatnonzero(np.diff(np.r_[0, family.evidence[bar].painted[side] == 1, 0]))
+        for first, last in changes.reshape(-1, 2):
+            along = view.votes.middles[[first, last - 1]] + (-half, half)
+            ends = np.column_stack([along + view.votes.length / 2, place + bar.edges[0].slope * along])
+            painted.append(on_xray(ends))
+    return Member(on_xray(_outline(bar, family.ends_of(bar), view.usable, rim)), direction, painted_edges=tuple(painted))
+
+
+def _outline(bar: Bar, stops: tuple[float, float], usable: np.ndarray, rim: float) -> np.ndarray:
+    """Corners as (along, across): from end to end of the panel, unless it `stops` before."""
     length, side = usable.shape
     slope = bar.edges[0].slope
     along = np.arange(length)
-    middle = np.clip((bar.start + bar.stop) / 2 + slope * (along - length / 2), 0, side - 1).astype(int)
-    on_panel = np.flatnonzero(usable[along, middle])
-    ends = np.array(
-        [max(on_panel[0] - RIM, -0.5), min(on_panel[-1] + RIM, length - 0.5)]
-        if len(on_panel) > 1
-        else [-0.5, length - 0.5]
-    )
+    across = np.linspace(bar.start, bar.stop, 5) + slope * (along[:, None] - length / 2)
+    on_panel = np.flatnonzero(usable[along[:, None], across.clip(0, side - 1).astype(int)].any(axis=1))
+    ends = np.array([on_panel[0] - rim, on_panel[-1] + rim] if len(on_panel) > 1 else [-0.5, length - 0.5])
+    ends = np.where(np.isnan(stops), ends, stops)
     sides = []
     for edge, place, outward in ((bar.rise, bar.start, -1), (bar.fall, bar.stop, 1)):
-        beyond = 0 if edge else outward * (abs(slope) * length / 2 + RIM)  # so that no wedge is left
-        sides.append(
-            np.column_stack(
-                [ends, place + beyond + (edge.slope if edge else slope) * (ends - (length - 1) / 2)]
-            )
-        )
+        beyond = 0 if edge else outward * (abs(slope) * length / 2 + rim)  # so that no wedge is left
+        lean = edge.slope if edge else slope
+        sides.append(np.column_stack([ends, place + beyond + lean * (ends - (length - 1) / 2)]))
     return np.vstack([sides[0], sides[1][::-1]])

@@ -33,12 +33,11 @@ def member_grain(shadow: Shadow, number: int, depth: Pixels, window: Window | No
     frame, pixel = bar.frame, bar.frame.pixel
     first, last = frame.along[[0, -1]]
     if window:
-        start, stop = frame.direction.along_across(
-            np.array([[side.start, side.stop] for side in window[::-1]]).T
-        ).T
-        if stop[1] < frame.edges.min() or stop[0] > frame.edges.max():
+        rows, columns = (np.array([side.start, side.stop], np.float32) for side in window)
+        along, across = frame.inward(columns[None], rows[:, None])
+        if across.max() < 0 or across.min() > frame.width:
             return None
-        first, last = max(first, start[0] - LEAD * pixel), min(last, start[1] + LEAD * pixel)
+        first, last = max(first, along.min() - LEAD * pixel), min(last, along.max() + LEAD * pixel)
     count = -(-int((last - first) / pixel + 1) // ROWS)
     if count < 2:
         return None

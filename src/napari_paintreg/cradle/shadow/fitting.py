@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from napari_paintreg.cradle.film import Film
-from napari_paintreg.cradle.frame import Frame
+from napari_paintreg.cradle.frame import Frame, frames_of
 from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.shadow.drift import Drift
 from napari_paintreg.cradle.shadow.model import Bar, Shadow, Slot
@@ -31,7 +31,7 @@ def fit_shadow(film: Film, cradle: Cradle, progress: Progress = silent) -> Shado
 
         return list(in_parallel(take, frames, share, "Measuring the members"))
 
-    drawn = strips_of([Frame.of(member, film.shape) for member in cradle.members], part(progress, 0, 0.35))
+    drawn = strips_of(frames_of(cradle, film.shape), part(progress, 0, 0.35))
     strips = strips_of(list(in_parallel(follow_edges, drawn)), part(progress, 0.35, 0.7))
     tone = fit_tone(strips)
     depths = [tone.depth(strip.grey) for strip in strips]

@@ -11,7 +11,7 @@ import numpy as np
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark, is_member
-from napari_paintreg.cradle.members import Cradle
+from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.shadow.strips import Strip
 from napari_paintreg.cradle.shadow.tone import Tone
 from napari_paintreg.images.paint import Paint
@@ -79,6 +79,9 @@ class Shadow:
         for other in (self.bars[other].frame for other in self.crossings(number)):
             bounds += [np.interp(frame.edges.mean(), other.along, edge) for edge in other.edges]
         places = np.maximum.accumulate([*bounds, frame.along[-1] + 1])
+        if frame.turn.degrees:  # they are given on the X-ray as it lies
+            x, y = frame.outward(places, np.full(1, frame.width / 2))
+            places = y if frame.direction is Direction.VERTICAL else x
         strengths = np.ones(len(places) - 1)
         for place, strength in self.cradle.members[number].segments.items():
             strengths[np.searchsorted(places[1:-1], place)] = strength
