@@ -1,6 +1,5 @@
 """A member's own coordinates: u runs along it, and v across from its first edge (0) to its second (`width`)."""
 
-from napari_paintreg.cradle.turn import Turn
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +8,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.cradle.members import Cradle, Direction, Member
+from napari_paintreg.cradle.turn import Turn
 from napari_paintreg.images.pixels import Pixels
 
 WIDEST_SEEN = 768  # px: a wider member is measured on a coarser level, where its edges are still soft
@@ -37,7 +37,9 @@ class Frame:
     def of(cls, member: Member, turn: Turn) -> "Frame":
         length = turn.upright_shape[member.direction is Direction.HORIZONTAL]
         sides = [
-            member.direction.along_across(np.column_stack(turn.upright(*member.direction.along_across(side).T)))
+            member.direction.along_across(
+                np.column_stack(turn.upright(*member.direction.along_across(side).T))
+            )
             for side in member.sides()
         ]
         ends = np.array([side[[0, -1], 0] for side in sides])
@@ -113,7 +115,9 @@ class Frame:
         down, across = np.nonzero(np.abs(v - self.width / 2) < self.width / 2 + margin + slack)
         if not len(down):
             return None
-        return np.s_[rows[down.min()] : rows[down.max()] + 1, columns[across.min()] : columns[across.max()] + 1]
+        return np.s_[
+            rows[down.min()] : rows[down.max()] + 1, columns[across.min()] : columns[across.max()] + 1
+        ]
 
     def look_up(
         self,

@@ -1,6 +1,5 @@
 """What is known of a cradle before anything is removed: its members, and the user's corrections."""
 
-from napari_paintreg.cradle.turn import LEAST_DEGREES
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -9,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_paintreg.cradle.marks import is_member
+from napari_paintreg.cradle.turn import LEAST_DEGREES
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.paint import Paint
 
@@ -87,7 +87,9 @@ class Member:
         for lengthwise in (steps.real > np.abs(steps.imag), -steps.real > np.abs(steps.imag)):
             corners = np.vstack([points[lengthwise], following[lengthwise]])
             sides.append(corners[np.unique(corners[:, 0], return_index=True)[1]])
-        return sorted(sides, key=lambda side: (side @ [-np.sin(lean), np.cos(lean)]).sum() / max(len(side), 1))
+        return sorted(
+            sides, key=lambda side: (side @ [-np.sin(lean), np.cos(lean)]).sum() / max(len(side), 1)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,7 +60,9 @@ def _margin(smooth: np.ndarray, rough: np.ndarray, whole: np.ndarray, inside: np
     flat, reach = whole & (rough <= FLAT * (high - low)), EXTREME * (high - low)
     extremes = [whole & (smooth <= low + reach), whole & (smooth >= high - reach)]
     # Padding of any other grey is known by being perfectly even.
-    levels = {np.median(smooth[side]) for side in sides if np.ptp(smooth[side]) == 0 and not rough[side].any()}
+    levels = {
+        np.median(smooth[side]) for side in sides if np.ptp(smooth[side]) == 0 and not rough[side].any()
+    }
     for number, even in enumerate(extremes + [whole & (smooth == level) for level in levels]):
         if not any(even[side].any() for side in sides):
             continue

@@ -74,5 +74,7 @@ def find_usable_area(image: Image, progress: Progress = silent) -> UsableArea:
         def enlarged(polygon: np.ndarray) -> np.ndarray:
             return (polygon + 0.5) * 2**index - 0.5
 
-        _found[image] = UsableArea(None if outline is None else enlarged(outline), tuple(map(enlarged, labels)))
+        _found[image] = UsableArea(
+            None if outline is None else enlarged(outline), tuple(map(enlarged, labels))
+        )
     return _found[image]

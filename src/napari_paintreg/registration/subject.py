@@ -1,6 +1,5 @@
 """An image as the matching sees it: grey, at any scale, with the parts that it must leave out."""
 
-from napari_paintreg.images.usable_area import UsableArea, present
 import copy
 import math
 from collections.abc import Sequence
@@ -11,12 +10,12 @@ import numpy as np
 from napari_paintreg.geometry.patches import Lattice
 from napari_paintreg.geometry.transform import outline, project, scaling
 from napari_paintreg.geometry.warp import on_level
+from napari_paintreg.images.channels import display_range
 from napari_paintreg.images.hot_pixels import without_hot_pixels
-from napari_paintreg.images.margins import filled, picture_outline
-from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import converted, load
+from napari_paintreg.images.margins import filled, picture_outline
 from napari_paintreg.images.pyramid import Pyramid, thumbnail
+from napari_paintreg.images.usable_area import UsableArea, present
 from napari_paintreg.progress import Progress, silent
 
 MASK_SIDE = 2048  # px: the resolution at which masks and missing data are kept
@@ -26,13 +25,19 @@ Polygons = Sequence[np.ndarray]
 
 
 class Subject:
-    """`extent` is the top left and bottom right of the picture. 
+    """`extent` is the top left and bottom right of the picture.
 
     With `tidy`, padding and hot pixels are left out; so is whatever lies beyond a given `area`.
     """
 
     def __init__(
-        self, image: Image, exclude: Polygons = (), progress: Progress = silent, *, tidy: bool = False, area: UsableArea | None = None
+        self,
+        image: Image,
+        exclude: Polygons = (),
+        progress: Progress = silent,
+        *,
+        tidy: bool = False,
+        area: UsableArea | None = None,
     ) -> None:
         self.shape, self.ppi, self._grey = image.shape, image.ppi, image.grey
         overview = self._grey.overview(256, progress)

@@ -74,7 +74,12 @@ class View:
     def edges(self, own: Sequence[Bar], crossing: Sequence[Bar]) -> list[Edge]:
         """All edges. Once some bars are known, fainter ones are sought: in line with them, between the crossings."""
         found, free = self.first_edges, self.free(crossing)
-        slopes = [sign * edge.slope for sign, bars in ((1, own), (-1, crossing)) for bar in bars for edge in bar.edges]
+        slopes = [
+            sign * edge.slope
+            for sign, bars in ((1, own), (-1, crossing))
+            for bar in bars
+            for edge in bar.edges
+        ]
         if slopes and free.mean() >= FEWEST:
             found = found + self.votes.edges(float(np.median(slopes)), PARALLEL, free)
         kept: list[Edge] = []
@@ -112,14 +117,20 @@ def narrow_bars(view: View, crossing: Sequence[Bar], narrowest: float) -> tuple[
     if sum(steadiness(edge, view.free(crossing)) > STEADY for edge in view.first_edges) < 4:
         return view, []
     votes = view.votes.enlarged(NARROW_ZOOM)
-    fine = replace(view, votes=votes, narrowest=max(narrowest, 4), first_edges=[] if crossing else votes.edges())
+    fine = replace(
+        view, votes=votes, narrowest=max(narrowest, 4), first_edges=[] if crossing else votes.edges()
+    )
     pairs = _pairs(fine, fine.edges([], crossing), [], crossing, NARROW_STEADY)
     slim = [bar for bar in pairs if len(bar.edges) == 2 and bar.width < 1.5 * view.narrowest]
     bars = _choose(fine, slim, [], None)
     usual = np.median([bar.width for bar in bars] or [1])
     bars = [bar for bar in bars if 1 / SAME_WIDTH**2 < bar.width / usual < SAME_WIDTH**2]
     pitches = np.diff([bar.start for bar in bars])
-    return (fine, bars) if len(bars) > 2 - bool(crossing) and pitches.std() < 0.3 * pitches.mean() else (view, [])
+    return (
+        (fine, bars)
+        if len(bars) > 2 - bool(crossing) and pitches.std() < 0.3 * pitches.mean()
+        else (view, [])
+    )
 
 
 def steadiness(edge: Edge, free: np.ndarray) -> float:

@@ -37,7 +37,9 @@ class Edge:
 
     def inverted(self) -> "Edge":
         """As it is in the inverted picture."""
-        return replace(self, height=-self.height, steps=-self.steps, sides=1 - self.sides, profiles=-self.profiles)
+        return replace(
+            self, height=-self.height, steps=-self.steps, sides=1 - self.sides, profiles=-self.profiles
+        )
 
 
 class Votes:
@@ -87,7 +89,10 @@ class Votes:
             return cv2.warpAffine(votes, matrix, (width, count), flags=flags).sum(axis=0)
 
         # The Radon transform of the votes; that of the sharp response then places each edge exactly.
-        radon, least = np.array([summed(slope) for slope in slopes]), FAINTEST_VOTE * np.sqrt(count * free.sum())
+        radon, least = (
+            np.array([summed(slope) for slope in slopes]),
+            FAINTEST_VOTE * np.sqrt(count * free.sum()),
+        )
         edges = []
         for sign in (1, -1):
             left, best = sign * votes, (sign * radon).max(axis=0, keepdims=True)
@@ -104,7 +109,9 @@ class Votes:
                     edges.append(self._measured(sign, column, slope, columns, cast.clip(0) ** 2))
         return sorted(edges, key=lambda edge: edge.place)
 
-    def _measured(self, sign: int, place: float, slope: float, columns: np.ndarray, weights: np.ndarray) -> Edge:
+    def _measured(
+        self, sign: int, place: float, slope: float, columns: np.ndarray, weights: np.ndarray
+    ) -> Edge:
         (count, width), zoom = self._votes.shape, self._zoom
 
         def at(values: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ A member runs to the panel's edge, is ruler-straight, has a grain of its own, is
 and does not show in the photograph. Painted beams fail several of these.
 """
 
-from napari_paintreg.cradle.detection.photograph import painted_stretches
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ from scipy import ndimage
 
 from napari_paintreg.cradle.detection.bars import Bar, View
 from napari_paintreg.cradle.detection.edges import Edge
+from napari_paintreg.cradle.detection.photograph import painted_stretches
 
 PLAIN_VOTE = 0.6  # of a stretch in which an edge can be placed exactly
 USUAL_SIDE = 1400  # px: wobble is measured as on a picture no longer than this
@@ -40,17 +40,27 @@ class Evidence:
     def shown(self) -> float:
         """The share of its less painted edge that the photograph has too."""
         known = [edge[np.isfinite(edge)] for edge in self.painted]
-        return min((float(edge.mean()) for edge in known if len(edge) > len(self.painted[0]) / 3), default=np.nan)
+        return min(
+            (float(edge.mean()) for edge in known if len(edge) > len(self.painted[0]) / 3), default=np.nan
+        )
 
 
-def measure(bar: Bar, view: View, own: Sequence[Bar], crossing: Sequence[Bar], lengthwise: np.ndarray, photograph: np.ndarray | None) -> Evidence:
+def measure(
+    bar: Bar,
+    view: View,
+    own: Sequence[Bar],
+    crossing: Sequence[Bar],
+    lengthwise: np.ndarray,
+    photograph: np.ndarray | None,
+) -> Evidence:
     """`own` are all bars of its direction, and `lengthwise` is the view's `uprightness`."""
     free = view.free(crossing, 0.6)
     crossed = ~view.free(crossing, -0.4)
     start, stop = _ends(bar, view, view.free(crossing))
     wobbles = [_wobble(edge, free) for edge in bar.edges]
     return Evidence(
-        min((wobble for wobble in wobbles if np.isfinite(wobble)), default=np.nan) * min(1, USUAL_SIDE / max(view.usable.shape)),
+        min((wobble for wobble in wobbles if np.isfinite(wobble)), default=np.nan)
+        * min(1, USUAL_SIDE / max(view.usable.shape)),
         (start, stop),
         float(np.nansum([start, view.votes.length - stop])) / view.votes.length,
         _grain(bar, view, own, crossing, lengthwise),
@@ -89,7 +99,9 @@ def _ends(bar: Bar, view: View, free: np.ndarray) -> tuple[float, float]:
 
 
 def _slot(bar: Bar, free: np.ndarray, crossed: np.ndarray) -> float:
-    steps = np.array([np.where(np.isfinite(edge.votes), edge.steps * np.sign(edge.height), np.nan) for edge in bar.edges])
+    steps = np.array(
+        [np.where(np.isfinite(edge.votes), edge.steps * np.sign(edge.height), np.nan) for edge in bar.edges]
+    )
     between, within = (steps[:, rows][np.isfinite(steps[:, rows])] for rows in (free, crossed))
     if min(len(between), len(within)) < 2:
         return np.nan
@@ -123,15 +135,22 @@ def uprightness(picture: np.ndarray, blind: np.ndarray) -> np.ndarray:
         return cv2.blur(cv2.resize(squares, (columns, rows), interpolation=cv2.INTER_AREA), (3, 3))
 
     down, across = energy(1, 0), energy(0, 1)
-    hidden = cv2.resize(blind[: rows * CELL, : columns * CELL] * np.uint8(255), (columns, rows), interpolation=cv2.INTER_AREA)
+    hidden = cv2.resize(
+        blind[: rows * CELL, : columns * CELL] * np.uint8(255), (columns, rows), interpolation=cv2.INTER_AREA
+    )
     return np.where(cv2.blur(hidden, (5, 5)) < 25, np.log((down + 1e-8) / (across + 1e-8)), np.nan)
 
 
-def _grain(bar: Bar, view: View, own: Sequence[Bar], crossing: Sequence[Bar], lengthwise: np.ndarray) -> float:
+def _grain(
+    bar: Bar, view: View, own: Sequence[Bar], crossing: Sequence[Bar], lengthwise: np.ndarray
+) -> float:
     along, across = (((np.arange(side) + 0.5) * CELL).astype(np.float32) for side in lengthwise.shape)
     clear = CLEAR_CELLS * CELL
     rows = np.flatnonzero(
-        np.all([along > 0, *((along < one.start - clear) | (along > one.stop + clear) for one in crossing)], axis=0)
+        np.all(
+            [along > 0, *((along < one.start - clear) | (along > one.stop + clear) for one in crossing)],
+            axis=0,
+        )
     )[::2]
     level = across - (bar.edges[0].slope * (along[rows, None] - view.votes.length / 2)).astype(np.float32)
     values = lengthwise[rows]

@@ -29,7 +29,9 @@ class Family:
     dark: bool
 
     def _usual(self, name: str, bars: Sequence[Bar] | None = None) -> float:
-        values = np.array([getattr(self.evidence[bar], name) for bar in (self.evidence if bars is None else bars)])
+        values = np.array(
+            [getattr(self.evidence[bar], name) for bar in (self.evidence if bars is None else bars)]
+        )
         return float(np.median(values[np.isfinite(values)])) if np.isfinite(values).any() else np.nan
 
     @cached_property
@@ -85,7 +87,10 @@ class Family:
             return ""
         if own.missing > MISSING:
             return "it stops short of the panel's edge"
-        outermost = len(parallel) > 3 and bar in (parallel[0], parallel[-1])  # the film's edge cuts it narrower
+        outermost = len(parallel) > 3 and bar in (
+            parallel[0],
+            parallel[-1],
+        )  # the film's edge cuts it narrower
         wavers = own.wobble > (WAVERING if siblings or own.grain > PLAIN_GRAIN else STRAIGHT)
         if wavers and own.wobble > 2 * self._usual("wobble") and not outermost:
             return "its edges waver as a hand's do"
@@ -94,7 +99,9 @@ class Family:
     def ends_of(self, bar: Bar) -> tuple[float, float]:
         """As `Evidence.ends`; but a short gap at the end of one bar alone is put down to the paint."""
         own = self.evidence[bar]
-        plain = self.stops_short or (own.missing > MISSING and (own.grain > PLAIN_GRAIN or self.doubt_of(bar)))
+        plain = self.stops_short or (
+            own.missing > MISSING and (own.grain > PLAIN_GRAIN or self.doubt_of(bar))
+        )
         return own.ends if plain else (np.nan, np.nan)
 
     @cached_property

@@ -41,7 +41,9 @@ def has_colours(image: Image) -> bool:
         return False
     hues = colours - grey[..., None]
     for channel in np.moveaxis(hues, 2, 0):
-        usual = np.bincount(levels[known], channel[known], 32) / np.maximum(np.bincount(levels[known], None, 32), 1)
+        usual = np.bincount(levels[known], channel[known], 32) / np.maximum(
+            np.bincount(levels[known], None, 32), 1
+        )
         channel -= usual[levels]
     hues *= known[..., None]
     hues -= cv2.blur(hues, (max(grey.shape) // 4 | 1,) * 2)
@@ -60,7 +62,9 @@ def on_overview(photograph: Image, transform: Transform | None, overview: Overvi
     dense = cv2.resize(((places + 0.5) / 2**index - 0.5).astype(np.float32), None, fx=COARSE, fy=COARSE)
     dense = dense[COARSE:, COARSE:][: overview.picture.shape[0], : overview.picture.shape[1]]
     low, high = display_range(photograph.pyramid.overview(256))
-    seen = cv2.remap(for_opencv(without_alpha(block)), dense, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    seen = cv2.remap(
+        for_opencv(without_alpha(block)), dense, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
     known = cv2.remap(holds_data(block).view(np.uint8), dense, None, cv2.INTER_NEAREST) > 0
     return np.where(known[..., None], (np.atleast_3d(seen).astype(np.float32) - low) / (high - low), np.nan)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_paintreg.cradle.detection.bars import Bar, View, find_bars, narrow_bars
 from napari_paintreg.cradle.detection.edges import Votes
-from napari_paintreg.cradle.detection.evidence import Evidence, measure, uprightness
+from napari_paintreg.cradle.detection.evidence import measure, uprightness
 from napari_paintreg.cradle.detection.judgement import Family
 from napari_paintreg.cradle.detection.overview import Overview, likely_turn, overview_of
 from napari_paintreg.cradle.detection.photograph import Placed, has_colours, on_overview
@@ -20,7 +20,9 @@ from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.threads import one_blas_thread
 
 SMALLEST_SIDE = 64  # px
-SLIM = 1 / 70  # of the panel's longer side: narrower bars are grain or brush strokes, unless they come in a row
+SLIM = (
+    1 / 70
+)  # of the panel's longer side: narrower bars are grain or brush strokes, unless they come in a row
 RIM = 4.0  # px of the film's overview by which the panel is larger than the part that can be measured
 BRIGHT_BIAS = 0.3  # of `Family.support`: nearly all X-rays are negatives
 
@@ -59,7 +61,9 @@ def detect_members(
 
     def attempt(degrees: float, progress: Progress) -> Cradle:
         overview = overview_of(film, degrees)
-        painting = photograph and on_overview(photograph, alignment.transform if alignment else None, overview)
+        painting = photograph and on_overview(
+            photograph, alignment.transform if alignment else None, overview
+        )
         return _search(overview, counts, inverted, painting, RIM * film.pixel / overview.pixel, progress)
 
     if abs(degrees := likely_turn(film)) <= LEAST_DEGREES:
@@ -140,7 +144,9 @@ def _along(plane: np.ndarray, direction: Direction) -> np.ndarray:
     return plane if direction is Direction.VERTICAL else np.ascontiguousarray(plane.T)
 
 
-def _member(bar: Bar, family: Family, direction: Direction, view: View, overview: Overview, rim: float) -> Member:
+def _member(
+    bar: Bar, family: Family, direction: Direction, view: View, overview: Overview, rim: float
+) -> Member:
     def on_xray(points: np.ndarray) -> np.ndarray:
         return overview.to_xray(direction.along_across(points))
 
@@ -152,7 +158,9 @@ def _member(bar: Bar, family: Family, direction: Direction, view: View, overview
             along = view.votes.middles[[first, last - 1]] + (-half, half)
             ends = np.column_stack([along + view.votes.length / 2, place + bar.edges[0].slope * along])
             painted.append(on_xray(ends))
-    return Member(on_xray(_outline(bar, family.ends_of(bar), view.usable, rim)), direction, painted_edges=tuple(painted))
+    return Member(
+        on_xray(_outline(bar, family.ends_of(bar), view.usable, rim)), direction, painted_edges=tuple(painted)
+    )
 
 
 def _outline(bar: Bar, stops: tuple[float, float], usable: np.ndarray, rim: float) -> np.ndarray:

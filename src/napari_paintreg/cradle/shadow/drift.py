@@ -11,7 +11,6 @@ from scipy import ndimage
 
 from napari_paintreg.cradle.shadow.strips import Strip
 
-TAPER = 0.04  # usual change of a member's thickness from its middle to an end
 SCALES = (2.5, 0.6, 0.15)  # widths along the member
 CHANCE = 4.0  # times the power found where there is no edge: only the excess is the member's
 LINE_CHANCE = 2.0  # the same for lines, which each member judges alone
@@ -30,27 +29,18 @@ class Drift:
         columns = np.searchsorted(strip.v, [0, strip.frame.width])
         bands, excess = _bands(strip, steps, weights, 0.5)
         self._steps, self._excess = bands[:, :, columns] * (1, -1), excess[:, columns]
-        along = np.linspace(-1, 1, len(steps))[:, None]
-        along = along - np.average(along[:, 0], weights=weights.sum(axis=1) + 1e-9)
-        slopes = (weights * along * steps).sum(axis=0) / ((weights * along**2).sum(axis=0) + 1e-9)
-        self._taper = along * np.average(slopes[columns] * (1, -1), weights=strip.seen)
-        self._taper_variance = (
-            2.2 * np.median(slopes**2) / sum(strip.seen)
-        )  # 2.2: mean over median of a square
 
     @property
     def excess(self) -> np.ndarray:
         """(scales, edges in view): the power of each edge's step over that of paint."""
         return self._excess[:, list(self._strip.seen)]
 
-    def table(self, cover: np.ndarray, plateau: float, usual_excess: np.ndarray) -> np.ndarray:
+    def table(self, cover: np.ndarray, usual_excess: np.ndarray) -> np.ndarray:
         """The change over the strip. One edge that runs along a brush stroke is outvoted by `usual_excess`."""
         strip, frame = self._strip, self._strip.frame
         excess = np.minimum(self._excess * usual_excess[:, None], 2 * usual_excess[:, None] ** 2) ** 0.5
         gains = (1 - CHANCE / (excess + 1e-9)).clip(0)
-        expected = (TAPER * plateau) ** 2
-        taper = self._taper * expected / (expected + self._taper_variance + 1e-18) * (1 - gains[0])
-        found = ((self._steps * gains[:, None]).sum(axis=0) + taper) * strip.seen
+        found = (self._steps * gains[:, None]).sum(axis=0) * strip.seen
         if not all(strip.seen):
             found[:] = found.sum(axis=1, keepdims=True)
         share = (strip.v / frame.width).clip(0, 1)

@@ -10,10 +10,12 @@ from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame, frames_of
 from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.shadow.drift import Drift
+from napari_paintreg.cradle.shadow.levelling import levelled
 from napari_paintreg.cradle.shadow.model import Bar, Shadow, Slot
 from napari_paintreg.cradle.shadow.patches import fit_patches
 from napari_paintreg.cradle.shadow.pooling import pooled, shared_shapes
-from napari_paintreg.cradle.shadow.profiles import Box, Profile
+from napari_paintreg.cradle.shadow.profiles import Profile
+from napari_paintreg.cradle.shadow.steps import Box
 from napari_paintreg.cradle.shadow.strips import Strip, follow_edges, take_strip
 from napari_paintreg.cradle.shadow.tone import fit_tone
 from napari_paintreg.progress import Progress, in_parallel, part, silent
@@ -26,18 +28,20 @@ SLOT_SEARCH = 1.3  # and within which the end of a slot does
 
 def fit_shadow(film: Film, cradle: Cradle, progress: Progress = silent) -> Shadow:
     def strips_of(frames: list[Frame], share: Progress) -> list[Strip]:
-        def take(frame: Frame) -> Strip:
-            return take_strip(film, frame, [other for other in frames if other is not frame], cradle.paint)
+        def take(number: int) -> Strip:
+            others, painted = frames[:number] + frames[number + 1 :], cradle.members[number].painted_edges
+            return take_strip(film, frames[number], others, cradle.paint, painted)
 
-        return list(in_parallel(take, frames, share, "Measuring the members"))
+        return list(in_parallel(take, range(len(frames)), share, "Measuring the members"))
 
     drawn = strips_of(frames_of(cradle, film.shape), part(progress, 0, 0.35))
     strips = strips_of(list(in_parallel(follow_edges, drawn)), part(progress, 0.35, 0.7))
     tone = fit_tone(strips)
+    strips = [replace(strip, gain=tone.gain(strip.grey)) for strip in strips]
     depths = [tone.depth(strip.grey) for strip in strips]
     bars = _bars(strips, depths, part(progress, 0.7, 0.85))
     _add_slots(bars, depths, part(progress, 0.85, 1))
-    shadow = Shadow(film, cradle, tone, bars)
+    shadow = Shadow(film, cradle, tone, levelled(bars, depths))
     return replace(shadow, patches=fit_patches(shadow))
 
 
@@ -68,7 +72,7 @@ def _bars(strips: Sequence[Strip], depths: Sequence[np.ndarray], progress: Progr
         profile, plateau = profiles[number], plateaus[number]
         model = profile.of(boxes[number])
         thickness = model + shapes[number] + profile.detail(model + shapes[number], boxes[number])
-        bar = replace(_plain_bar(profile.strip, plateau), thickness=thickness)
+        bar = replace(_plain_bar(profile.strip, plateau), thickness=thickness, boxes=tuple(boxes[number]))
         if plateau > FAINTEST:
             core = 1 + (profile.of(boxes[number][1:]) / plateau).clip(0, 3)
             bar = replace(bar, cover=(model / plateau).clip(0, 4), core=core)
@@ -78,12 +82,12 @@ def _bars(strips: Sequence[Strip], depths: Sequence[np.ndarray], progress: Progr
         if number not in fitted:  # with neither edge in view, a member is taken to be like the others
             return _plain_bar(strips[number], float(np.median([*plateaus.values()] or [0])))
         bar, drift = fitted[number]
+        if bar.strip.is_burnt:  # its edges then show only the paint beside it
+            return bar
         usual = np.median(np.hstack([other.excess for _, other in fitted.values()]), axis=1)
         return replace(
             bar,
-            thickness=(bar.thickness + drift.table(bar.cover.clip(0, 1), bar.plateau, usual)).astype(
-                np.float32
-            ),
+            thickness=(bar.thickness + drift.table(bar.cover.clip(0, 1), usual)).astype(np.float32),
         )
 
     fitted = dict(zip(profiles, in_parallel(fit, profiles, progress, "Fitting the members"), strict=True))
@@ -130,7 +134,9 @@ def _add_slots(bars: Sequence[Bar], depths: Sequence[np.ndarray], progress: Prog
             )
             detail = shape + profile.detail(outline * level + shape, [box])
             lines = Drift.lines(profile.strip, profile.depth - outline * level - detail, GAP_BREADTH)
-            bars[own].slots[other] = Slot(profile.strip, outline, level, (detail + lines).astype(np.float32))
+            bars[own].slots[other] = Slot(
+                profile.strip, outline, level, (detail + lines).astype(np.float32), box
+            )
 
 
 def _left_over(bar: Bar, depth: np.ndarray, other: Bar) -> Profile | None:

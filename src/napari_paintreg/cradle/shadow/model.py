@@ -12,6 +12,7 @@ from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.members import Cradle, Direction
+from napari_paintreg.cradle.shadow.steps import Box
 from napari_paintreg.cradle.shadow.strips import Strip
 from napari_paintreg.cradle.shadow.tone import Tone
 from napari_paintreg.images.paint import Paint
@@ -28,6 +29,7 @@ class Slot:
     outline: np.ndarray
     level: np.ndarray
     detail: np.ndarray
+    box: Box
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,7 @@ class Bar:
     plateau: float
     core: np.ndarray | float = 1.0
     slots: dict[int, Slot] = field(default_factory=dict)
+    boxes: tuple[Box, ...] = ()  # its outline, then a T-profile's core
 
     @property
     def frame(self) -> Frame:
@@ -105,7 +108,7 @@ class Shadow:
                     for a, b in zip(window, windows[other], strict=True)
                 )
                 if rows.start < rows.stop and columns.start < columns.stop:
-                    total[rows, columns] += _crossing(
+                    total[rows, columns] += crossing_depth(
                         bar.slots[other], self.bars[other].slots[number], x[:, columns], y[rows]
                     )
         return total
@@ -142,7 +145,7 @@ class Shadow:
         return np.where(covered, on, beside)
 
 
-def _crossing(one: Slot, other: Slot, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def crossing_depth(one: Slot, other: Slot, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The level measured at each side of a crossing counts most near that side, as in equation 6."""
 
     def across(slot: Slot) -> list[np.ndarray]:

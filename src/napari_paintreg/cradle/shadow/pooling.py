@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_paintreg.cradle.shadow.profiles import Box, Profile
+from napari_paintreg.cradle.shadow.profiles import Profile
+from napari_paintreg.cradle.shadow.steps import Box
 
-EXPECTED = 0.03  # of a member's thickness: how far its inside usually differs from its edges
-CHANCE = 3.0  # times the power that paint alone would give a broad shape: only the excess is wood
+ALIKE = 0.06  # of their thickness: members of one timber differ by this much at least
+EXPECTED = 0.015  # of a member's thickness: how far its inside usually differs from its edges
+CHANCE = 10.0  # times the power that paint alone would give a broad shape: only the excess is wood
 PLACES = np.linspace(-0.2, 1.2, 71)  # across a member, in widths
 
 
@@ -24,7 +26,8 @@ def pooled(groups: Sequence[Box], scales: Sequence[float] | None = None) -> list
     if len(groups[0]) == 2:  # a bar is as thick at one edge as at the other; what differs is drift
         real = np.zeros_like(real)
     scale = np.maximum(scales or np.ones(len(groups)), 1e-3)
-    usual, _, own = _shrunk((means / scale)[None], (errors / scale**2)[None])
+    least = (ALIKE * np.median(means / scale)) ** 2
+    usual, _, own = _shrunk((means / scale)[None], (errors / scale**2)[None], least * (0.2 if scales else 1))
     drawn = (usual * scale + own[0] * (means - usual * scale))[:, None]
     return [
         tuple(replace(step, height=height) for step, height in zip(group, new, strict=True))
@@ -32,14 +35,19 @@ def pooled(groups: Sequence[Box], scales: Sequence[float] | None = None) -> list
     ]
 
 
-def _shrunk(values: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For rows of values: their means, those means' variances, and how much of each deviation is real."""
+def _shrunk(
+    values: np.ndarray, variances: np.ndarray, least: float = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For rows of values: their means, those means' variances, and how much of each deviation is real.
+
+    The real variance within a row is at `least` this.
+    """
     count = values.shape[1]
     squares = (values - np.median(values, axis=1, keepdims=True)) ** 2
     scatter = min(squares.mean(), 3 * np.median(squares)) * count / max(count - 1, 1)
-    real = max(scatter - np.median(variances), 0.1 * np.median(variances))
-    if count > 2:  # a value far from its fellows was misled by the paint
-        variances = np.maximum(variances, squares / 4 - real)
+    real = max(scatter - np.median(variances), 0.1 * np.median(variances), least)
+    if count > 3:  # a value far from its fellows was misled by the paint
+        variances = np.maximum(variances, squares / 4 - 2 * real)
     weights = 1 / (variances + real)
     return np.average(values, axis=1, weights=weights), 1 / weights.sum(axis=1), real * weights
 

@@ -6,12 +6,22 @@ T-profile and gaps do not. This takes the place of equation 5 and of the watersh
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy import ndimage, special
+from scipy import ndimage
 
+from napari_paintreg.cradle.shadow.steps import (
+    CROSSING_REACH,
+    GRAIN_ERROR,
+    Box,
+    Step,
+    calm,
+    heights_along,
+    reach_of,
+    robust_mean,
+)
 from napari_paintreg.cradle.shadow.strips import Strip
 
 GROUPS = 12  # of stretches, whose disagreement measures what is paint
@@ -19,38 +29,18 @@ ALIKE = 2  # independent stretches of paint along one width
 CALM = 1.5  # of the median unrest: paint calmer than this gains little more weight
 SIGNIFICANT = 2.5  # standard errors below which a feature of the profile is paint
 BROAD = 1 / 30  # of the width: narrower features inside a member are grain or splits, not its shape
-GAP = 0.6  # zones: the most that is left out on each side of a step
-REACHES = (0.2, 0.4, 0.8, 1.5)  # zones on each side of a step over which its height is taken
-CROSSING_REACHES = (0.25, 0.45)  # scatter rounds a crossing's shadow, so short reaches agree best
 LEAST_INNER_STEP = 0.35  # of the outer step: a T-profile's; grain makes steps of up to 0.3
 INNER_SIGNIFICANT = 4.0  # standard errors, for a step that is sought anywhere
-
-
-@dataclass(frozen=True)
-class Step:
-    """Where the wood begins (side 0) or ends (side 1), in columns. `height` is what the inside has more."""
-
-    side: int
-    place: float
-    blur: float
-    height: float
-    variance: float
-
-    def inside(self, columns: np.ndarray) -> np.ndarray:
-        return special.expit((columns - self.place) * (1 - 2 * self.side) * 1.7 / self.blur)
-
-
-Box = tuple[Step, ...]  # the two of a member, or the four of a crossing
 
 
 class Profile:
     """The mean of `depth` along a strip, by groups of stretches, and the boxes of wood that show in it."""
 
     def __init__(self, strip: Strip, depth: np.ndarray, crossing: bool = False) -> None:
-        self._reaches = CROSSING_REACHES if crossing else REACHES
         weights = strip.trust * strip.free
         self.strip, self.depth, self._zone = strip, depth, strip.frame.zone / strip.frame.pixel
         self._columns = np.arange(len(strip.v))
+        self._reach = reach_of(strip) * (CROSSING_REACH if crossing else 1)
         self._edges = (np.array([0, strip.frame.width]) - strip.v[0]) / strip.frame.pixel
         slopes, weights = np.diff(depth, axis=1), np.minimum(weights[:, 1:], weights[:, :-1])
         if not crossing:
@@ -84,7 +74,7 @@ class Profile:
         rest = copy(self)
         rest._mean = self._mean - self.of([outer])
         rest._slope = np.diff(rest._mean)
-        rest._slopes = self._slopes - self._slope + rest._slope
+        rest.depth = self.depth - self.of([outer])
         near, far = (_rises(rest._mean, _step_kernel(1.5, share * width)) for share in (0.04, 0.12))
         rises, falls = np.minimum(near, 1.3 * far), -np.maximum(near, 1.3 * far)
         insets = np.arange(0.12 * width, 0.42 * width)
@@ -96,7 +86,8 @@ class Profile:
         best = insets[list(np.unravel_index(both.argmax(), both.shape))]
         places = self._edges + best * (1, -1)
         first, second = (
-            rest._step(side, rest._sharpest(side, 1, place, 0.2)) for side, place in enumerate(places)
+            rest._step(side, rest._sharpest(side, 1, place, 0.2), 0.15 * width)
+            for side, place in enumerate(places)
         )
         height, error = (first.height + second.height) / 2, np.sqrt(first.variance + second.variance) / 2
         least = LEAST_INNER_STEP * (outer[0].height + outer[1].height) / 2
@@ -122,33 +113,14 @@ class Profile:
         )  # as in `Step.inside`
         return near + float(np.average(offsets[peak], weights=slope[peak] - slope[top] / 2)), float(blur)
 
-    def _step(self, side: int, shape: tuple[float, float]) -> Step:
-        """A short reach suffers from grain and a long one from paint: the scatter elsewhere weighs them."""
-        place, blur = shape
-        gap = min(3 * blur + 0.5, GAP * self._zone)
-        column = int(np.clip(place, 0, len(self._slope) - 1))
-        inside = self._measured & (np.abs(self._columns - self._edges.mean()) < np.ptp(self._edges) / 2)
-        each = self._mean + np.cumsum(np.pad(self._slopes - self._slope, ((0, 0), (1, 0))), axis=1)
-        profiles = np.vstack([Step(side, place, blur, 1, 0).inside(self._columns), each])
-        away = np.abs(self._columns[:, None] - np.r_[self._edges, place]).min(axis=1)
-        heights, variances = np.zeros(len(self._reaches)), np.full(len(self._reaches), np.inf)
-        for index, reach in enumerate(np.array(self._reaches) * self._zone):
-            kernel = _step_kernel(gap, reach)
-            unit, *groups = (
-                profiles.take(column + np.arange(len(kernel)) - len(kernel) // 2, 1, mode="clip") @ kernel
-            )
-            each_height = np.divide(groups, unit)
-            heights[index] = each_height @ self._shares[:, column]
-            paint = np.sum((self._shares[:, column] * (each_height - heights[index])) ** 2) + 1e-12
-            elsewhere = np.sort(np.abs(_rises(self._mean, kernel)[inside & (away > 1.5 * gap + reach)]))
-            if len(elsewhere) > 4:
-                variances[index] = paint + (1.48 * elsewhere[len(elsewhere) // 2]) ** 2
-            elif index == 0:  # the member is too narrow for the other reaches
-                variances[index] = paint
-        weights = variances**-2
-        return Step(
-            side, place, blur, np.average(heights, weights=weights), np.sqrt(weights).sum() / weights.sum()
+    def _step(self, side: int, shape: tuple[float, float], room: float = np.inf) -> Step:
+        """The step's height, from each stretch's own. Only `room` columns beside it are free of other steps."""
+        step, strip, reach = Step(side, *shape, 1, 0), self.strip, min(self._reach, room)
+        heights, unrest = heights_along(strip, self.depth, strip.free, step, reach)
+        height, variance = robust_mean(
+            heights, calm(unrest), max(1, reach * strip.frame.pixel / strip.stretch)
         )
+        return replace(step, height=height, variance=variance + (GRAIN_ERROR * height) ** 2)
 
     def of(self, boxes: Sequence[Box]) -> np.ndarray:
         """The thickness that boxes add up to; each changes evenly from one of its steps to the other."""

@@ -16,11 +16,13 @@ from napari_paintreg.images.paint import Paint
 
 MARGIN = 2.6  # zones of the panel on each side
 STRETCHES_PER_WIDTH = 32
-CROSSING_ZONES = 1.5  # a crossing disturbs this many of the other member's zones beyond its edges
+CROSSING_ZONES = 1.1  # a crossing disturbs this many of the other member's zones beyond its edges
 QUIET = 0.3  # of the median activity: paint quieter than this gains no more weight
 BEND = 1.0  # widths over which an edge may bend
 STEP_SPAN = 1.0  # widths before and after a place that are compared for a step
 JUMP = 8.0  # standard deviations by which an edge must fit better elsewhere before it is moved there
+NOISE = 0.003  # of the grey range: about one level of an 8-bit scan
+LEAST_LEFT = 0.2  # of a strip must be left to measure, once saturated and painted places are taken out
 SEEN = 0.15  # share of a side along which the panel must show beside it, or that edge is not measured
 
 
@@ -34,6 +36,8 @@ class Strip:
     grey: np.ndarray
     usable: np.ndarray  # on the panel, not painted over, and clear of parallel members
     free: np.ndarray  # and clear of crossing members
+    is_burnt: bool = False  # most of the member is saturated
+    gain: np.ndarray | float = 1.0  # by which the tone curve stretches its contrast
 
     @property
     def stretch(self) -> float:
@@ -48,8 +52,13 @@ class Strip:
         piece = Strip(
             self.frame, self.u[rows], self.v, self.grey[rows], self.usable[rows], self.usable[rows] & free
         )
-        vars(piece).update(seen=self.seen, trust=self.trust[rows])
+        vars(piece).update(seen=self.seen, trust=self.trust[rows], noise=self.noise[rows])
         return piece
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """What cannot be known of its depth. That is much where the film is nearly black, or nearly saturated."""
+        return np.broadcast_to(np.float32(NOISE) * self.gain, self.grey.shape)
 
     def between(self, start: float, stop: float) -> slice:
         """The columns from one v to another; at least one."""
@@ -77,12 +86,15 @@ class Strip:
         """Weights that favour quiet paint. A member changes nothing along its length, so what does is paint."""
         span = max(3, round(self.frame.zone / self.frame.pixel / 2))
         slope = cv2.Sobel(cv2.blur(self.grey, (3, 1)), -1, 1, 1)
-        activity = cv2.blur(slope**2, (2 * span + 1, 3))
+        activity = cv2.blur((slope * self.gain) ** 2, (2 * span + 1, 3)) + self.noise**2
         floor = QUIET * np.median(activity[::2, ::4]) + 1e-7
         return self.usable * (floor / (activity + floor))
 
 
-def take_strip(film: Film, frame: Frame, others: Sequence[Frame], paint: Paint) -> Strip:
+def take_strip(
+    film: Film, frame: Frame, others: Sequence[Frame], paint: Paint, painted: Sequence[np.ndarray]
+) -> Strip:
+    """`paint` holds the brush strokes, and `painted` the member's `painted_edges`."""
     pixel = frame.pixel
     margin = np.ceil(MARGIN * frame.zone / pixel)
     v = (np.arange(-margin, frame.width / pixel + margin + 1) * pixel).astype(np.float32)
@@ -110,7 +122,24 @@ def take_strip(film: Film, frame: Frame, others: Sequence[Frame], paint: Paint) 
         ):
             usable &= ~other.covers(x, y, other.zone / 2) | ((v > 0) & (v < frame.width))
     free = usable & ~crossed[:, None]
-    return Strip(frame, u, v, grey, usable, free if free.any(axis=1).sum() >= 4 else usable)
+    free = free if free.any(axis=1).sum() >= 4 else usable
+    for hidden in (grey > film.ceiling, _along_painted_edges(frame, u, v, painted)):
+        if (free & ~hidden).sum() > LEAST_LEFT * free.sum():
+            free = free & ~hidden
+    burnt = np.mean(grey[:, (v > 0) & (v < frame.width)] > film.ceiling) > 0.5
+    return Strip(frame, u, v, grey, usable, free, bool(burnt))
+
+
+def _along_painted_edges(
+    frame: Frame, u: np.ndarray, v: np.ndarray, painted: Sequence[np.ndarray]
+) -> np.ndarray:
+    """Where the photograph shows a painted edge on the member's, whose height it would add to or take from."""
+    hidden = np.zeros((len(u), len(v)), bool)
+    for ends in painted:
+        along, across = frame.inward(*ends.T)
+        near = np.abs(v - frame.width * (across.mean() > frame.width / 2)) < frame.zone
+        hidden[np.ix_((u > along.min()) & (u < along.max()), near)] = True
+    return hidden
 
 
 def follow_edges(strip: Strip) -> Frame:

@@ -15,10 +15,11 @@ from napari_paintreg.cradle.frame import look_up
 from napari_paintreg.cradle.shadow.strips import Strip
 
 GREYS = np.linspace(-1, 2, 3073)  # the working scale, with room for what removal pushes beyond it
-KNOTS = np.linspace(0, 1, 6)
-LEAST_RISE = 0.12  # of the greatest: contrast is never raised more than this allows
+KNOTS = np.array([0, 0.05, 0.12, 0.25, 0.42, 0.6, 0.8, 1])  # closer in the toe of the film
+# Of the greatest rise. Among the highlights this limits how far contrast is raised; in the toe it is only lowered.
+LEAST_RISE = np.interp(KNOTS, [0, 0.25], [0.04, 0.12])
 TILT_PRIOR = 1.0  # expected size of the curve's overall slope, relative to its mean
-BEND_PRIOR = 0.06  # expected change of its slope from knot to knot
+BEND_PRIOR = 0.3  # expected change of its slope from knot to knot; a toe may be far sharper
 PAIRS_PER_EDGE = 150
 WITNESSES_PER_WIDTH = 6  # independent steps along one width of an edge: paint is alike over shorter stretches
 
@@ -44,6 +45,10 @@ class Tone:
         back = np.interp(even, self.depths, GREYS) - even
         return (self.depths - GREYS).astype(np.float32)[None], back.astype(np.float32)[None], even
 
+    def gain(self, grey: np.ndarray) -> np.ndarray:
+        """By how much `depth` stretches the contrast of a 2D array."""
+        return _along((1 / self.rise(GREYS)).astype(np.float32)[None], GREYS, grey)
+
     def depth(self, grey: np.ndarray) -> np.ndarray:
         """From a 2D array on the working grey scale to the scale on which wood adds."""
         return grey + _along(self._tables[0], GREYS, grey)
@@ -64,10 +69,8 @@ def fit_tone(strips: Sequence[Strip]) -> Tone:
         return Tone(np.ones(len(KNOTS)))
     inside, outside, weights = np.concatenate(edges, axis=1)
     edge = np.repeat(np.arange(len(edges)), [pairs.shape[1] for pairs in edges])
-    ramp = KNOTS - KNOTS.mean()
-    prior = np.vstack(
-        [np.diff(np.eye(len(KNOTS)), 2, axis=0) / BEND_PRIOR, ramp / (ramp @ ramp) / TILT_PRIOR]
-    )
+    tilts = np.diff(np.eye(len(KNOTS)), axis=0) / np.diff(KNOTS)[:, None]
+    bends, tilt = np.diff(tilts, axis=0) / BEND_PRIOR, np.diff(KNOTS) @ tilts / TILT_PRIOR
     level = np.ones((1, len(KNOTS))) * 100  # fixes the unit of wood, which is arbitrary
 
     def misses(rises: np.ndarray, trust: np.ndarray) -> np.ndarray:
@@ -79,7 +82,7 @@ def fit_tone(strips: Sequence[Strip]) -> Tone:
         return (steps - usual[edge]) * slope
 
     rises, trust = np.ones(len(KNOTS)), weights
-    for _ in range(10):  # Gauss-Newton, reweighted against outliers
+    for _ in range(14):  # Gauss-Newton, reweighted against outliers
         now = misses(rises, trust)
         spread = 1.5 * np.median(np.abs(now)) + 1e-4
         trust = weights / (1 + (now / (2.5 * spread)) ** 2)
@@ -87,6 +90,7 @@ def fit_tone(strips: Sequence[Strip]) -> Tone:
         slopes = np.column_stack(
             [(misses(rises + 1e-3 * unit, trust) - now) / 1e-3 for unit in np.eye(len(KNOTS))]
         )
+        prior = np.vstack([bends / np.sqrt(1 + (bends @ rises / 2) ** 2)[:, None], tilt])
         terms = np.vstack([slopes * root[:, None], prior, level])
         step = np.linalg.lstsq(terms, -np.r_[now * root, prior @ rises, level @ (rises - 1)])[0]
         rises = rises + step / max(1, np.abs(step).max() / 0.3)
