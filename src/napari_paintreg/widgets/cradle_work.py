@@ -1,5 +1,6 @@
 """What the user is doing with one X-ray in the Cradle panel: the members, the brush and the removal. No Qt."""
 
+from napari_paintreg.cradle.turn import Turn
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -89,7 +90,7 @@ class CradleWork:
         return len(own) + sum(not any(self._overlap(member, other) for other in own) for member in gone)
 
     def _overlap(self, one: Member, other: Member) -> bool:
-        first, second = (Frame.of(member, self.shape).edges.mean(axis=1) for member in (one, other))
+        first, second = (Frame.of(member, Turn(self.shape, one.degrees)).edges.mean(axis=1) for member in (one, other))
         return one.direction is other.direction and bool(first[0] < second[1] and second[0] < first[1])
 
     def load(self, cradle: Cradle) -> None:

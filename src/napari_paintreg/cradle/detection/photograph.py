@@ -51,7 +51,10 @@ def has_colours(image: Image) -> bool:
 
 
 def on_overview(photograph: Image, transform: Transform | None, overview: Overview) -> np.ndarray:
-    """(rows, columns, channels) from 0 to 1, and NaN where it shows nothing. Without `transform` it lies as the X-ray."""
+    """(rows, columns, channels) from 0 to 1, and NaN where it shows nothing.
+
+    Without `transform` the photograph lies as the X-ray does.
+    """
     rows, columns = (-(-side // COARSE) + 2 for side in overview.picture.shape)
     knots = (np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) - 0.5) * COARSE - 0.5
     places = overview.to_xray(knots.reshape(-1, 2))

@@ -48,9 +48,9 @@ def detect_members(
     image, counts = as_image(xray, "X-ray"), (vertical, horizontal)
     if min(vertical or 0, horizontal or 0) < 0:
         raise UsageError("A count of members cannot be below zero.")
-    photograph = None if photograph is None else as_image(photograph, "photograph")
-    if photograph and not (alignment.transform if alignment else photograph.shape == image.shape):
-        raise UsageError(f"{image.name} is not aligned to {photograph.name}: align it first.")
+    picture = None if photograph is None else as_image(photograph, "photograph")
+    if picture and not (alignment.transform if alignment else picture.shape == image.shape):
+        raise UsageError(f"{image.name} is not aligned to {picture.name}: align it first.")
     if counts == (None, None) and has_colours(image):
         raise NotAnXray(
             f"{image.path or image.name} is in colour, so it is no X-ray. If it is one, give the number of members."
@@ -59,24 +59,17 @@ def detect_members(
     if min(image.shape) < SMALLEST_SIDE or film.panel.sum() * film.pixel**2 < SMALLEST_SIDE**2 / 2:
         return Cradle(inverted=bool(inverted))
 
-    def attempt(degrees: float, progress: Progress) -> Cradle:
+    def attempt(degrees: float, counts: Sequence[int | None], progress: Progress) -> Cradle:
         overview = overview_of(film, degrees)
-        painting = photograph and on_overview(
-            photograph, alignment.transform if alignment else None, overview
-        )
+        transform = alignment.transform if alignment else None
+        painting = None if picture is None else on_overview(picture, transform, overview)
         return _search(overview, counts, inverted, painting, RIM * film.pixel / overview.pixel, progress)
 
-    if abs(degrees := likely_turn(film)) <= LEAST_DEGREES:
-        return attempt(0, part(progress, 0.4, 1))
-    turned = attempt(degrees, part(progress, 0.4, 0.8))
-    if turned.members and counts == (None, None):
-        return turned
-    # The lean may be that of the brushwork.
-    level = attempt(0, part(progress, 0.8, 1))
-    if counts != (None, None):
-        counts = None, None
-        return turned if attempt(degrees, silent).members else level
-    return level if level.members or len(level.candidates) >= len(turned.candidates) else turned
+    if abs(degrees := likely_turn(film)) > LEAST_DEGREES:
+        turned = attempt(degrees, (None, None), part(progress, 0.4, 0.7))
+        if turned.members or turned.candidates:  # else the lean is that of the brushwork
+            return turned if counts == (None, None) else attempt(degrees, counts, part(progress, 0.7, 1))
+    return attempt(0, counts, part(progress, 0.7, 1))
 
 
 def _search(

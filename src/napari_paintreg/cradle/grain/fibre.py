@@ -21,6 +21,7 @@ BROADEST = 0.045  # of the width: anything broader is the shadow's business
 PANEL = 0.7  # widths on each side where the panel's own grain is sampled
 SHARED = 0.7  # weight of the whole member's spectrum against a patch's own, which follows bending fibres
 CHANCE = 2.5  # times the power of the paint: only the excess is grain
+SPARED = 0.35  # 0.5 would leave all the power of the panel's own grain, at the cost of more of the member's
 ROUNDS = 2  # of filling in what crossings and splits hide
 SLOTTED = 0.6  # a member with less of its grain at the crossings is the slotted one
 
@@ -138,7 +139,9 @@ def _gain(spectra: np.ndarray, filled: np.ndarray, panel: np.ndarray) -> np.ndar
     others = (power * flank).sum(axis=2, keepdims=True) + panel * filled
     usual = ((power - others).sum(axis=(0, 1)) / filled.sum()).clip(0) * filled
     own = SHARED * usual + (1 - SHARED) * (power - CHANCE * others).clip(0)
-    return wedge * own / (own + others + 1e-20)
+    # A Wiener filter leaves less power than the panel has of its own, and so smooths the panel's grain.
+    panel_share = panel * filled / (others + 1e-20)
+    return wedge * (1 - ((others + 1e-20) / (own + others + 1e-20)) ** (1 - SPARED * panel_share))
 
 
 def _joined(patches: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -52,7 +52,7 @@ class Drift:
         """The lines alone, over the strip; `breadth` times as broad as an edge leaves."""
         frame, zone, rest = strip.frame, strip.frame.zone / strip.frame.pixel, left_over.astype(np.float32)
         lines = rest - cv2.GaussianBlur(rest, (0, 0), breadth * zone / 3, sigmaY=0.01)
-        bands, excess = _bands(strip, lines, (strip.trust * strip.free).astype(np.float32), zone / 10)
+        bands, excess = _bands(strip, lines, (strip.trust * strip.free).astype(np.float32), zone / 10, by_side=True)
         away = np.min([np.abs(strip.v - side * frame.width) for side in np.flatnonzero(strip.seen)], axis=0)
         gains = (1 - LINE_CHANCE / (excess + 1e-9)).clip(0) * (2 - 3 * away / frame.zone / breadth**0.5).clip(
             0, 1
@@ -61,19 +61,21 @@ class Drift:
 
 
 def _bands(
-    strip: Strip, values: np.ndarray, weights: np.ndarray, pooled: float
+    strip: Strip, values: np.ndarray, weights: np.ndarray, pooled: float, by_side: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each column split into SCALES along the member, and its power at each over the usual column's."""
     bands, excess = (
         np.zeros((len(SCALES), *values.shape), np.float32),
         np.zeros((len(SCALES), values.shape[1])),
     )
-    totals = weights.sum(axis=0)
+    totals, inside = weights.sum(axis=0), (strip.v > 0) & (strip.v < strip.frame.width) | (not by_side)
     for index, scale in enumerate(SCALES if totals.any() else ()):
         length = int(2 * scale * min(strip.frame.width, np.ptp(strip.u) / 6) / strip.stretch) | 1
         rest = weights * (values - bands.sum(axis=0))
         total, weight = (cv2.blur(cv2.blur(array, (1, length)), (1, length)) for array in (rest, weights))
         bands[index] = total / (weight + 0.1 * totals / len(weights) + 1e-9)
         power = ndimage.gaussian_filter1d((weights * bands[index] ** 2).sum(axis=0) / (totals + 1e-9), pooled)
-        excess[index] = power / (np.median(power[totals > 0]) + 1e-14)
+        for part in (inside, ~inside):  # the member's grain makes lines of its own, but not beside it
+            usual = power[part & (totals > 0)] if (part & (totals > 0)).sum() > 20 else power[totals > 0]
+            excess[index, part] = power[part] / (np.median(usual) + 1e-14)
     return bands, excess

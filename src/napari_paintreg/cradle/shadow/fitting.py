@@ -10,7 +10,7 @@ from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame, frames_of
 from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.shadow.drift import Drift
-from napari_paintreg.cradle.shadow.levelling import levelled
+from napari_paintreg.cradle.shadow.levelling import left_in_crossing, levelled
 from napari_paintreg.cradle.shadow.model import Bar, Shadow, Slot
 from napari_paintreg.cradle.shadow.patches import fit_patches
 from napari_paintreg.cradle.shadow.pooling import pooled, shared_shapes
@@ -41,7 +41,7 @@ def fit_shadow(film: Film, cradle: Cradle, progress: Progress = silent) -> Shado
     depths = [tone.depth(strip.grey) for strip in strips]
     bars = _bars(strips, depths, part(progress, 0.7, 0.85))
     _add_slots(bars, depths, part(progress, 0.85, 1))
-    shadow = Shadow(film, cradle, tone, levelled(bars, depths))
+    shadow = Shadow(film, cradle, tone, _with_slot_lines(levelled(bars, depths), depths))
     return replace(shadow, patches=fit_patches(shadow))
 
 
@@ -133,10 +133,23 @@ def _add_slots(bars: Sequence[Bar], depths: Sequence[np.ndarray], progress: Prog
                 np.arange(len(outline)), [step.place for step in box], [step.height for step in box]
             )
             detail = shape + profile.detail(outline * level + shape, [box])
-            lines = Drift.lines(profile.strip, profile.depth - outline * level - detail, GAP_BREADTH)
             bars[own].slots[other] = Slot(
-                profile.strip, outline, level, (detail + lines).astype(np.float32), box
+                profile.strip, outline, level, detail, box
             )
+
+
+def _with_slot_lines(bars: Sequence[Bar], depths: Sequence[np.ndarray]) -> tuple[Bar, ...]:
+    """Take up the lines that are left along the sides of the crossings: no slot is cut quite straight."""
+
+    def lined(number: int) -> Bar:
+        slots = {}
+        for other, slot in bars[number].slots.items():
+            left = left_in_crossing(bars, number, other, depths[number])[1]
+            lines = Drift.lines(slot.strip, left, GAP_BREADTH)
+            slots[other] = replace(slot, detail=(slot.detail + lines).astype(np.float32))
+        return replace(bars[number], slots=slots)
+
+    return tuple(in_parallel(lined, range(len(bars))))
 
 
 def _left_over(bar: Bar, depth: np.ndarray, other: Bar) -> Profile | None:

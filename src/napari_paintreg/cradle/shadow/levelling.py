@@ -59,11 +59,7 @@ def remnants(bars: Sequence[Bar], number: int, depth: np.ndarray) -> Iterator[Re
             rows = np.flatnonzero(np.isfinite(unrest))
             yield Remnant(number, step, bool(is_core), None, rows, heights[rows], unrest[rows])
     for other, slot in bar.slots.items():
-        first = int(np.searchsorted(strip.u, slot.strip.u[0]))
-        x, y = strip.frame.outward(slot.strip.u[:, None], strip.v[None])
-        crossed = bars[other].strip.at(bars[other].thickness, *bars[other].frame.inward(x, y))
-        crossed += crossing_depth(slot, bars[other].slots[number], x, y)
-        here = left[first : first + len(x)] - crossed
+        first, here = left_in_crossing(bars, number, other, depth)
         for step, end in zip(bar.boxes[0] if bar.boxes else (), slot.box, strict=False):
             if strip.seen[step.side]:
                 skipped = (step.place - end.place) * (1 - 2 * step.side)
@@ -72,6 +68,16 @@ def remnants(bars: Sequence[Bar], number: int, depth: np.ndarray) -> Iterator[Re
                 )
                 rows = np.flatnonzero(np.isfinite(unrest))
                 yield Remnant(number, step, False, other, first + rows, heights[rows], unrest[rows])
+
+
+def left_in_crossing(bars: Sequence[Bar], number: int, other: int, depth: np.ndarray) -> tuple[int, np.ndarray]:
+    """Where in a member's strip its crossing with `other` begins, and what the whole fit leaves of `depth` there."""
+    bar, slot = bars[number], bars[number].slots[other]
+    first = int(np.searchsorted(bar.strip.u, slot.strip.u[0]))
+    x, y = bar.frame.outward(slot.strip.u[:, None], slot.strip.v[None])
+    rows = slice(first, first + len(slot.strip.u))
+    wood = np.broadcast_to(bar.thickness, depth.shape)[rows] + crossing_depth(slot, bars[other].slots[number], x, y)
+    return first, depth[rows] - wood - bars[other].strip.at(bars[other].thickness, *bars[other].frame.inward(x, y))
 
 
 def levelled(bars: Sequence[Bar], depths: Sequence[np.ndarray]) -> tuple[Bar, ...]:
@@ -113,7 +119,7 @@ def levelled(bars: Sequence[Bar], depths: Sequence[np.ndarray]) -> tuple[Bar, ..
 
 def _along(bar: Bar, u: np.ndarray | float) -> np.ndarray:
     """From -1 at one end of a member to 1 at the other."""
-    return np.interp(u, bar.strip.u[[0, -1]], [-1, 1])
+    return np.asarray(np.interp(u, bar.strip.u[[0, -1]], [-1, 1]))
 
 
 def _terms(bars: Sequence[Bar], one: Remnant) -> Terms:

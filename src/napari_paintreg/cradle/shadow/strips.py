@@ -1,5 +1,6 @@
 """A member and its surroundings, straightened and averaged over short stretches: what the shadow is fitted to."""
 
+from napari_paintreg.cradle.shadow.edge_splits import heal_splits
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,7 +23,7 @@ BEND = 1.0  # widths over which an edge may bend
 STEP_SPAN = 1.0  # widths before and after a place that are compared for a step
 JUMP = 8.0  # standard deviations by which an edge must fit better elsewhere before it is moved there
 NOISE = 0.003  # of the grey range: about one level of an 8-bit scan
-LEAST_LEFT = 0.2  # of a strip must be left to measure, once saturated and painted places are taken out
+LEAST_LEFT = 0.2  # of a strip must be left to measure, once saturated, split and painted places are taken out
 SEEN = 0.15  # share of a side along which the panel must show beside it, or that edge is not measured
 
 
@@ -123,7 +124,13 @@ def take_strip(
             usable &= ~other.covers(x, y, other.zone / 2) | ((v > 0) & (v < frame.width))
     free = usable & ~crossed[:, None]
     free = free if free.any(axis=1).sum() >= 4 else usable
-    for hidden in (grey > film.ceiling, _along_painted_edges(frame, u, v, painted)):
+    grey, splits = heal_splits(grey, free, rows * pixel)
+    beside_splits = np.zeros(grey.shape, bool)
+    for edge in (0, frame.width):
+        away = np.abs(v - edge)
+        on_edge = cv2.dilate(splits[:, away < frame.zone / 2].any(axis=1).view(np.uint8), np.ones(5)) > 0
+        beside_splits[np.ix_(on_edge.ravel(), away <= 2 * frame.zone + pixel)] = True
+    for hidden in (grey > film.ceiling, beside_splits, _along_painted_edges(frame, u, v, painted)):
         if (free & ~hidden).sum() > LEAST_LEFT * free.sum():
             free = free & ~hidden
     burnt = np.mean(grey[:, (v > 0) & (v < frame.width)] > film.ceiling) > 0.5
@@ -198,8 +205,9 @@ def _jumps(rise: np.ndarray, weights: np.ndarray, offsets: np.ndarray, strip: St
     on_line, best = local[:, middle], local.max(axis=1)
     chance = 1.48 * np.median(np.abs(local[seen] - np.median(local[seen], axis=0)))
     usual = np.median(on_line[seen])
-    moved = (best > 0.5 * usual) & (best < 1.5 * usual) & (on_line < 0.4 * np.minimum(best, usual))
-    moved &= best - on_line > JUMP * chance
+    away = (best > 0.5 * usual) & (on_line < 0.4 * np.minimum(best, usual))
+    plainly = away & (best < 1.5 * usual) & (best - on_line > JUMP * chance)
+    moved = ndimage.binary_propagation(plainly, mask=away)
     found = ndimage.median_filter(
         np.where(moved, offsets[local.argmax(axis=1)], 0)[seen], length, mode="nearest"
     )
