@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from napari_paintreg.casebook.craquelure import save_cracks as save_cracks
     from napari_paintreg.casebook.delivery import run_project as run_project
     from napari_paintreg.casebook.evaluations import save_evaluation as save_evaluation
+    from napari_paintreg.casebook.mosaics import load_areas as load_areas
     from napari_paintreg.casebook.mosaics import load_placements as load_placements
     from napari_paintreg.casebook.mosaics import save_mosaic as save_mosaic
     from napari_paintreg.casebook.project import Entry as Entry
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from napari_paintreg.errors import PaintregError as PaintregError
     from napari_paintreg.images.image import Image as Image
     from napari_paintreg.images.reader import read_image as read_image
+    from napari_paintreg.images.usable_area import UsableArea as UsableArea
+    from napari_paintreg.images.usable_area import find_usable_area as find_usable_area
     from napari_paintreg.images.writer import write_image as write_image
     from napari_paintreg.mosaic.assembly import join_tiles as join_tiles
     from napari_paintreg.mosaic.result import Mosaic as Mosaic
@@ -63,13 +66,16 @@ _HOMES = {
     "Placement": "mosaic.result",
     "Project": "casebook.project",
     "Removal": "cradle.removal",
+    "UsableArea": "images.usable_area",
     "align": "registration.alignment",
     "describe": "descriptors.interface",
     "detect_members": "cradle.detection.search",
     "evaluate": "registration.evaluation",
+    "find_usable_area": "images.usable_area",
     "join_tiles": "mosaic.assembly",
     "keep_match": "registration.review",
     "load_alignment": "casebook.alignments",
+    "load_areas": "casebook.mosaics",
     "load_masks": "casebook.cradles",
     "load_placements": "casebook.mosaics",
     "load_project": "casebook.project_files",

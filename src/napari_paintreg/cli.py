@@ -127,7 +127,7 @@ def _parser() -> argparse.ArgumentParser:
         "--no-balance", dest="balance", action="store_false", help="leave exposure and vignetting as they are"
     )
     mosaic.add_argument(
-        "--placements", type=Path, metavar="JSON", help="use the landmarks in a saved mosaic.json"
+        "--placements", type=Path, metavar="JSON", help="use the hand work in a saved mosaic.json"
     )
 
     cracks = command("cracks", "craquelure:cracks", "find the craquelure")
@@ -179,7 +179,20 @@ def _parser() -> argparse.ArgumentParser:
     decradle.add_argument(
         "--inverted",
         action=argparse.BooleanOptionalAction,
-        help="the members are darker than the panel (default: told by their grain)",
+        help="the members are darker than the panel (default: told by their crossings and grain)",
+    )
+    decradle.add_argument(
+        "--photograph",
+        type=Path,
+        metavar="IMAGE",
+        help="of the painting, to tell paint from wood; it is aligned first",
+    )
+    decradle.add_argument(
+        "--accept",
+        type=_count,
+        nargs="*",
+        metavar="N",
+        help="remove these candidates too, though they may be paint; without numbers, all of them",
     )
     decradle.add_argument("--masks", type=Path, metavar="JSON", help="use members and masks that were saved")
     decradle.add_argument(

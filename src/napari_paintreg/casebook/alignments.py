@@ -12,6 +12,8 @@ import numpy as np
 from napari_paintreg import __version__
 from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
 from napari_paintreg.casebook.records import (
+    IN_PIECES,
+    PLAIN,
     Record,
     identify,
     is_same,
@@ -32,7 +34,8 @@ from napari_paintreg.progress import Progress, in_parallel, silent
 from napari_paintreg.registration.audit import Audit, Finding
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses
+from napari_paintreg.registration.result import Alignment, Candidates, Witnesses
+from napari_paintreg.verdict import Verdict
 from napari_paintreg.viewing.error_picture import error_picture
 
 KIND = "alignment"
@@ -98,7 +101,7 @@ def save_alignment(
             )
         if base_image and drawing:
             write_png(places[-1], drawing.result(), base_image.credits)
-        write_record(places[len(files) - 1], KIND, content, in_pieces=alignment.in_pieces)
+        write_record(places[len(files) - 1], KIND, content, needs=IN_PIECES if alignment.in_pieces else PLAIN)
     if not base_image:
         with suppress(OSError):
             map_path.unlink()  # an earlier result's would speak for this one
@@ -117,7 +120,7 @@ def replace_record(
     """The record alone, in a folder that is known to be this painting's: the reference may have changed."""
     content = alignment_content(alignment, mm_per_px, *in_parallel(identify, (reference, moving)))
     keep_hand_work(path, {"hand": content["hand"]})
-    write_record(path, KIND, content, in_pieces=alignment.in_pieces)
+    write_record(path, KIND, content, needs=IN_PIECES if alignment.in_pieces else PLAIN)
     return path
 
 

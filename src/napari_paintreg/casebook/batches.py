@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from napari_paintreg.casebook.delivery import run_project
+from napari_paintreg.casebook.delivery import cradle_verdict, run_project
 from napari_paintreg.casebook.folders import contents_of, extend_project, wider_photograph
 from napari_paintreg.casebook.outputs import check_outputs, output_files, set_aside
 from napari_paintreg.casebook.project import Project
 from napari_paintreg.casebook.project_files import SUFFIX, load_project, save_project
 from napari_paintreg.casebook.records import Record, read_record, write_record
 from napari_paintreg.casebook.tables import write_table
+from napari_paintreg.cradle.detection.photograph import has_colours
+from napari_paintreg.cradle.removal import WITHOUT_CRADLE
 from napari_paintreg.errors import Cancelled, FileError, PaintregError, UsageError
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.images.tiff_pixels import stamp_of
 from napari_paintreg.progress import Progress, part, silent
 
@@ -114,7 +116,7 @@ def _run(job: Job, progress: Progress) -> list[Row]:
     earlier = _outputs(job)
     written = run_project(project, job.out, replace=job.replace, progress=part(progress, 0.4, 1))
     set_aside(job.out, earlier - set(written))
-    rows = _rows(job.out.name, project, wider_photograph(project) if job.source.is_dir() else None)
+    rows = _rows(job.out, project, wider_photograph(project) if job.source.is_dir() else None)
     rows += [(job.out.name, _within(job, one.path), FAILED, None, str(one)) for one in failures.values()]
     rows += [(job.out.name, _within(job, path), UNUSED, None, why) for path, why in unused.items()]
     outputs = {path.relative_to(job.out).as_posix(): path.stat().st_size for path in written}
@@ -182,7 +184,7 @@ def _finished(job: Job) -> list[Row] | None:
     return None
 
 
-def _rows(painting: str, project: Project, wider: Image | None) -> list[Row]:
+def _rows(out: Path, project: Project, wider: Image | None) -> list[Row]:
     rows: list[Row] = []
     verdicts = project.verdicts
     for entry in project.entries:
@@ -196,10 +198,16 @@ def _rows(painting: str, project: Project, wider: Image | None) -> list[Row]:
             result and result.pieces_in_words(),
             result and result.advice,
             entry.cradle and entry.cradle.grain and f"Cradle removed: {entry.cradle.cradle.describe()}",
+            entry.image.modality is Modality.XRAY
+            and not entry.cradle
+            and has_colours(entry.image)
+            and "It is in colour, so it is no X-ray, and no cradle was sought.",
         )
         verdict = str(verdicts.get(name, "reference" if name == project.reference else "not aligned"))
         error = None if result is None or result.error_px is None else round(result.error_px, 2)
-        rows.append((painting, name, verdict, error, " ".join(str(note) for note in notes if note)))
+        rows.append((out.name, name, verdict, error, " ".join(str(note) for note in notes if note)))
+        if judged := cradle_verdict(entry, out):
+            rows.append((out.name, name + WITHOUT_CRADLE, judged[0], None, judged[1]))
     return rows
 
 

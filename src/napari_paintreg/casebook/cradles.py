@@ -10,6 +10,8 @@ import numpy as np
 from napari_paintreg import __version__
 from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
 from napari_paintreg.casebook.records import (
+    FILMS,
+    PLAIN,
     Record,
     identify,
     is_same,
@@ -20,7 +22,7 @@ from napari_paintreg.casebook.records import (
 )
 from napari_paintreg.casebook.strokes import paint_entries, read_paint
 from napari_paintreg.cradle.marks import Mark, is_member
-from napari_paintreg.cradle.members import Cradle, Member
+from napari_paintreg.cradle.members import Candidate, Cradle, Member
 from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import FileError, OtherMasks
 from napari_paintreg.images.atomic import together
@@ -61,8 +63,10 @@ def save_removal(
     *pictures, _ = files = removal_files(Path(folder), xray.name)
     content = _content(cradle, xray)
     _make_way(files, xray, content, replace)
+    progress(0, "Looking the result over")
+    review = removal.review
     note = (
-        "No cradle was found, and nothing was changed."
+        f"{cradle.describe()} Nothing was changed."
         if cradle.is_empty
         else f"Processed X-ray. The shadow of a cradle was estimated and subtracted; {GRAIN_WORDS[removal.method]}. "
         f"{cradle.describe()} What was removed is in {pictures[1].name}."
@@ -84,7 +88,14 @@ def save_removal(
             share = part(progress, (3 + index) / 6, (4 + index) / 6)
             write_image(path, image, description={"processing": text, "version": __version__}, progress=share)
         settings = {"grain": removal.method, "seed": removal.seed}
-        write_record(last, KIND, {"summary": note, "settings": settings, **content})
+        findings = [{"x": one.place[0], "y": one.place[1], "reason": one.reason} for one in review.findings]
+        judged = {
+            "summary": note,
+            "verdict": review.verdict,
+            "advice": review.describe(),
+            "findings": findings,
+        }
+        write_record(last, KIND, judged | {"settings": settings, **content}, needs=format_of(cradle))
     return files
 
 
@@ -103,7 +114,17 @@ def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str], *, replac
     """Write the members and brush strokes alone, for `load_masks` and `paintreg decradle --masks`."""
     path, content = Path(path), _content(dataclasses.replace(cradle, by_hand=True), xray)
     _make_way([path], xray, content, replace)
-    write_record(path, KIND, content)
+    write_record(path, KIND, content, needs=format_of(cradle))
+
+
+def format_of(cradle: Cradle) -> int:
+    """Releases that know no later format than 2 take members for upright, and refuse those under 8 px."""
+    return FILMS if cradle.degrees or any(member.width < 8 for member in cradle.members) else PLAIN
+
+
+def load_verdict(path: Path) -> tuple[str, str]:
+    """The verdict in a removal's record, and its reasons."""
+    return read_record(path, KIND, lambda record: (str(record["verdict"]), str(record["advice"])))
 
 
 def _content(cradle: Cradle, xray: Image) -> Record:
@@ -130,6 +151,8 @@ def cradle_content(cradle: Cradle) -> Record:
         "by_hand": cradle.by_hand,
         "inverted": cradle.inverted,
         "members": [member_entry(member) for member in cradle.members],
+        "candidates": [member_entry(one.member) | {"doubt": one.doubt} for one in cradle.candidates],
+        "sure_of_polarity": cradle.sure_of_polarity,
         "paint": paint_entries(cradle.paint),
     }
 
@@ -141,13 +164,19 @@ def member_entry(member: Member) -> Record:
         "outline": member.outline,
         "strength": member.strength,
         "segments": segments,
+        "painted_edges": member.painted_edges,
     }
 
 
 def parse_cradle(record: Record, shape: tuple[int, int]) -> Cradle:
     members = tuple(parse_member(entry, max(shape)) for entry in record["members"])
     paint = read_paint(record["paint"], shape, max(Mark))
-    return Cradle(members, paint, bool(record["inverted"]), bool(record["by_hand"]))
+    candidates = tuple(
+        Candidate(parse_member(entry, max(shape)), str(entry["doubt"]))
+        for entry in record.get("candidates", ())
+    )
+    sure = bool(record.get("sure_of_polarity", True))
+    return Cradle(members, paint, bool(record["inverted"]), bool(record["by_hand"]), candidates, sure)
 
 
 def load_masks(path: str | PathLike[str], xray: Image, *, borrow: bool = False) -> Cradle:
@@ -179,4 +208,5 @@ def parse_member(entry: Record, side: int) -> Member:
     if np.abs(outline).max() > 10 * side:
         raise ValueError("a member lies far outside the X-ray")
     segments = dict(numbers(entry["segments"], -1, 2).tolist())
-    return Member(outline, entry["direction"], float(numbers(entry["strength"])), segments)
+    painted = tuple(numbers(entry.get("painted_edges", []), -1, 2, 2))
+    return Member(outline, entry["direction"], float(numbers(entry["strength"])), segments, painted)

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 
 from napari_paintreg.casebook.alignments import alignment_files, replace_record
-from napari_paintreg.casebook.cradles import held_result, removal_files, save_removal
+from napari_paintreg.casebook.cradles import held_result, load_verdict, removal_files, save_removal
 from napari_paintreg.casebook.craquelure import crack_files, save_cracks
 from napari_paintreg.casebook.layered import layered_suffix, write_layered
 from napari_paintreg.casebook.mosaics import check_earlier_mosaic, mosaic_outputs, save_mosaic
@@ -20,6 +20,7 @@ from napari_paintreg.casebook.records import Record, file_hash, read_record, wri
 from napari_paintreg.casebook.report import write_report
 from napari_paintreg.casebook.stacks import on_grid, save_figure, stack_grid, write_layer, write_pyramid
 from napari_paintreg.cradle.removal import Removal, remove_cradle
+from napari_paintreg.cradle.review import Review, doubts_of
 from napari_paintreg.craquelure.cracks import Cracks
 from napari_paintreg.errors import FileError, WouldReplace
 from napari_paintreg.images.atomic import check_closed
@@ -50,6 +51,16 @@ def removal_of(entry: Entry, progress: Progress) -> Removal | None:
     return remove_cradle(
         entry.image, choices.cradle, grain=choices.grain, seed=choices.seed, progress=progress
     )
+
+
+def cradle_verdict(entry: Entry, folder: Path) -> tuple[str, str] | None:
+    """The verdict on an image's cradle and its reasons, once the project has been run into `folder`."""
+    if not entry.cradle:
+        return None
+    if entry.cradle.grain:
+        return load_verdict(removal_files(folder / "decradled", entry.image.name)[-1])
+    review = Review(tuple(doubts_of(entry.cradle.cradle)))
+    return (str(review.verdict), f"Nothing was removed. {review.describe()}") if review.findings else None
 
 
 def plates_of(project: Project, bare: dict[str, Image]) -> list[Aligned]:

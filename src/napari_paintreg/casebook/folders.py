@@ -10,6 +10,7 @@ from pathlib import Path
 from napari_paintreg.casebook.outputs import is_result
 from napari_paintreg.casebook.overall_view import WIDER, overall_view, shown_area
 from napari_paintreg.casebook.project import CradleChoices, Entry, Project
+from napari_paintreg.cradle.detection.photograph import has_colours
 from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.removal import GrainMethod
 from napari_paintreg.errors import FileError
@@ -246,8 +247,13 @@ def _worked(entry: Entry, reference: Image | None, progress: Progress) -> Entry:
         entry = replace(
             entry, alignments={reference.name: align(reference, entry.image, progress=part(progress, 0, 0.8))}
         )
-    if entry.image.modality is Modality.XRAY:
-        cradle = detect_members(entry.image, progress=part(progress, 0.8, 1))
-        if not cradle.is_empty:
-            entry = replace(entry, cradle=CradleChoices(cradle, GrainMethod.FIBRE, 0, cradle.members))
+    if entry.image.modality is Modality.XRAY and not has_colours(entry.image):
+        placed = entry.alignments[reference.name] if reference else None
+        photograph = reference if placed and placed.transform else None
+        cradle = detect_members(
+            entry.image, photograph=photograph, alignment=placed, progress=part(progress, 0.8, 1)
+        )
+        if cradle.members or cradle.candidates:
+            grain = GrainMethod.FIBRE if cradle.members else None
+            entry = replace(entry, cradle=CradleChoices(cradle, grain, 0, cradle.members))
     return entry

@@ -13,6 +13,8 @@ from napari_paintreg import __version__
 from napari_paintreg.casebook import alignments
 from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
 from napari_paintreg.casebook.records import (
+    FILMS,
+    PLAIN,
     Record,
     identify,
     is_same,
@@ -27,6 +29,7 @@ from napari_paintreg.images.image import Image
 from napari_paintreg.images.packed import Packed
 from napari_paintreg.images.pixels import Computed
 from napari_paintreg.images.reader import name_of
+from napari_paintreg.images.usable_area import UsableArea, find_usable_area
 from napari_paintreg.images.writer import TILE, write_image
 from napari_paintreg.mosaic.assembly import check_tiles
 from napari_paintreg.mosaic.canvas import Canvas
@@ -62,7 +65,7 @@ def save_mosaic(
     content = _content(mosaic, entries)
     if not replace:
         check_earlier_mosaic(mosaic, Path(folder))
-    keep_hand_work(files[2], {"placements": content["placements"]})
+    keep_hand_work(files[2], {key: content[key] for key in ("placements", "areas")})
     sources = Packed(mosaic.image.shape, np.uint16, TILE)
 
     def pixels(rows: slice, columns: slice) -> np.ndarray:
@@ -87,7 +90,7 @@ def save_mosaic(
         base = content["reference"] or identify(dataclasses.replace(image, path=picture))
         for path, entry, alignment in zip(records, entries, mosaic.alignments, strict=True):
             write_record(path, alignments.KIND, alignments.alignment_content(alignment, None, base, entry))
-        write_record(record, KIND, content)
+        write_record(record, KIND, content, needs=FILMS if mosaic.corrected else PLAIN)
     for path in set(files[0].parent.glob("*.json")) - set(files):
         with suppress(FileError, OSError):
             if read_record(path, alignments.KIND, _leads_to_mosaic):
@@ -149,8 +152,16 @@ def _content(mosaic: Mosaic, entries: Sequence[Record]) -> Record:
         "reference": mosaic.reference and identify(mosaic.reference),
         "to_reference": mosaic.reference and mosaic.grid,
         "tiles": [
-            {"number": number, **entry, "verdict": result.verdict, "advice": result.advice}
-            for number, (entry, result) in enumerate(zip(entries, mosaic.alignments, strict=True), 1)
+            {
+                "number": number,
+                **entry,
+                "verdict": result.verdict,
+                "advice": result.advice,
+                "usable": asdict(area),
+            }
+            for number, (entry, result, area) in enumerate(
+                zip(entries, mosaic.alignments, mosaic.areas, strict=True), 1
+            )
         ],
         "joins": [
             {
@@ -160,7 +171,8 @@ def _content(mosaic: Mosaic, entries: Sequence[Record]) -> Record:
             }
             for seam in mosaic.seams
         ],
-        "by_hand": bool(mosaic.placements),
+        "by_hand": bool(mosaic.placements or mosaic.corrected),
+        "areas": area_entries(mosaic.hand_areas, [tile.name for tile in mosaic.tiles]),
         "placements": placement_entries(mosaic.placements, [tile.name for tile in mosaic.tiles]),
     }
 
@@ -175,6 +187,8 @@ def solved_content(mosaic: Mosaic, link: Callable[[Image], Record]) -> Record:
         "grid": mosaic.grid,
         "balance": mosaic.balanced,
         "placements": placement_entries(mosaic.placements, [tile.name for tile in mosaic.tiles]),
+        "usable": [asdict(area) for area in mosaic.areas],
+        "corrected": sorted(mosaic.corrected),
         "joins": [asdict(seam) for seam in mosaic.seams],
         "alignments": [alignments.alignment_content(result) for result in mosaic.alignments],
     }
@@ -217,8 +231,40 @@ def parse_solved(entry: Record, open_: Callable[[Record], Image | None], progres
         bool(entry["balance"]),
         parse_placements(entry["placements"], [tile.name for tile in tiles]),
     )
-    canvas = Canvas(tiles, transforms, shape, balanced, progress)
-    return Mosaic(tiles, canvas, transforms, results, seams, placements, balanced, reference, grid)
+    areas = tuple(
+        _area(entry["usable"][number]) if "usable" in entry else find_usable_area(tile)
+        for number, tile in zip(kept, tiles, strict=True)
+    )
+    corrected = frozenset(kept.index(number) for number in entry.get("corrected", ()) if number in kept)
+    canvas = Canvas(tiles, areas, transforms, shape, balanced, progress)
+    return Mosaic(
+        tiles, canvas, transforms, results, seams, placements, balanced, reference, grid, areas, corrected
+    )
+
+
+def mosaic_format(mosaic: Mosaic) -> int:
+    """Releases that know no later format than 2 would draw the rims and labels into it."""
+    return PLAIN if all(area.is_whole for area in mosaic.areas) and not mosaic.corrected else FILMS
+
+
+def area_entries(areas: Mapping[int, UsableArea], names: Sequence[str]) -> list[Record]:
+    return [{"tile": names[tile], **asdict(area)} for tile, area in areas.items()]
+
+
+def parse_areas(entries: Sequence[Record], names: Sequence[str]) -> dict[int, UsableArea]:
+    """Those whose tiles are among `names`."""
+    return {names.index(entry["tile"]): _area(entry) for entry in entries if entry["tile"] in names}
+
+
+def _area(entry: Record) -> UsableArea:
+    outline = None if entry["outline"] is None else numbers(entry["outline"], -1, 2)
+    return UsableArea(outline, tuple(numbers(label, -1, 2) for label in entry["labels"]))
+
+
+def load_areas(path: str | PathLike[str], tiles: Sequence[Image]) -> dict[int, UsableArea]:
+    """The usable areas that were corrected by hand in a saved mosaic, for `join_tiles`."""
+    names = [tile.name for tile in tiles]
+    return read_record(Path(path), KIND, lambda record: parse_areas(record.get("areas", []), names))
 
 
 def placement_entries(placements: Mapping[int, Placement], names: Sequence[str]) -> list[Record]:

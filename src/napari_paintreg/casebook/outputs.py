@@ -108,7 +108,7 @@ def keep_hand_work(path: Path, hand_work: Record) -> None:
 
     def loses_hand_work(earlier: Record) -> bool:
         return bool(earlier.get("by_hand")) and any(
-            as_json(earlier.get(key)) != as_json(new) for key, new in hand_work.items()
+            as_json(earlier.get(key, [])) != as_json(new) for key, new in hand_work.items()
         )
 
     if path.exists() and read_record(path, None, loses_hand_work):

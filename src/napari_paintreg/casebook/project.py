@@ -12,11 +12,13 @@ from napari_paintreg.cradle.removal import GrainMethod
 from napari_paintreg.errors import Choice
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image
+from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.result import Mosaic, Placement
 from napari_paintreg.registration.cascade import AUTO
 from napari_paintreg.registration.keypoints import Matcher
-from napari_paintreg.registration.result import Alignment, Verdict
+from napari_paintreg.registration.result import Alignment
 from napari_paintreg.registration.subject import Polygons
+from napari_paintreg.verdict import Verdict
 from napari_paintreg.viewing.comparison import View
 from napari_paintreg.viewing.plates import Look
 
@@ -79,6 +81,7 @@ class Tiles:
 
     images: tuple[Image, ...] = ()
     placements: Mapping[int, Placement] = field(default_factory=dict)
+    areas: Mapping[int, UsableArea] = field(default_factory=dict)  # as the user corrected them
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,37 @@ from os import PathLike
 from pathlib import Path
 
 from napari_paintreg.casebook.alignments import alignment_content, parse_alignment
-from napari_paintreg.casebook.cradles import cradle_content, member_entry, parse_cradle, parse_member
+from napari_paintreg.casebook.cradles import (
+    cradle_content,
+    format_of,
+    member_entry,
+    parse_cradle,
+    parse_member,
+)
 from napari_paintreg.casebook.craquelure import choices_content, parse_choices
 from napari_paintreg.casebook.links import Linker, Locate, Opener, relative_path
-from napari_paintreg.casebook.mosaics import parse_placements, parse_solved, placement_entries, solved_content
+from napari_paintreg.casebook.mosaics import (
+    area_entries,
+    mosaic_format,
+    parse_areas,
+    parse_placements,
+    parse_solved,
+    placement_entries,
+    solved_content,
+)
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.project import CradleChoices, Entry, Form, HandOff, Project, Resolution, Tiles
-from napari_paintreg.casebook.records import Record, numbers, positive, read_record, shape_of, write_record
+from napari_paintreg.casebook.records import (
+    FILMS,
+    IN_PIECES,
+    PLAIN,
+    Record,
+    numbers,
+    positive,
+    read_record,
+    shape_of,
+    write_record,
+)
 from napari_paintreg.cradle.removal import GrainMethod
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
@@ -47,6 +71,7 @@ def save_project(project: Project, path: str | PathLike[str], *, progress: Progr
         "tiles": {
             "files": [link(tile) for tile in tiles.images],
             "placements": placement_entries(tiles.placements, [tile.name for tile in tiles.images]),
+            "areas": area_entries(tiles.areas, [tile.name for tile in tiles.images]),
         },
         "images": [
             {"name": entry.image.name, "modality": entry.image.modality}
@@ -59,8 +84,16 @@ def save_project(project: Project, path: str | PathLike[str], *, progress: Progr
             for entry in project.entries
         ],
     }
-    results = (result for entry in project.entries for result in entry.alignments.values())
-    write_record(path, KIND, content, in_pieces=any(result.in_pieces for result in results))
+    write_record(path, KIND, content, needs=_format(project))
+
+
+def _format(project: Project) -> int:
+    formats = [FILMS if project.tiles.areas else PLAIN]
+    for entry in project.entries:
+        formats += [IN_PIECES for result in entry.alignments.values() if result.in_pieces]
+        formats += [format_of(entry.cradle.cradle)] if entry.cradle else []
+        formats += [mosaic_format(entry.mosaic)] if entry.mosaic else []
+    return max(formats)
 
 
 def _method_entry(method: Matcher | str, project: Path) -> Record | str:
@@ -125,6 +158,7 @@ def _project(record: Record, path: Path, opener: Opener, progress: Progress) -> 
             raise ValueError(f"an alignment of {name} is for images of other sizes")
         entries[name] = replace(entry, alignments=kept)
     tiles = tuple(filter(None, map(partial(opener.open, tile=True), record["tiles"]["files"])))
+    names = [tile.name for tile in tiles]
     spots = (
         {
             name: None if point is None else numbers(point, 2)
@@ -139,7 +173,11 @@ def _project(record: Record, path: Path, opener: Opener, progress: Progress) -> 
         tuple(spots),
         Model(record["settings"]["model"]),
         _method(record["settings"]["method"], path),
-        Tiles(tiles, parse_placements(record["tiles"]["placements"], [tile.name for tile in tiles])),
+        Tiles(
+            tiles,
+            parse_placements(record["tiles"]["placements"], names),
+            parse_areas(record["tiles"].get("areas", []), names),
+        ),
         _hand_off(record["hand_off"]),
         {name: _view(view) for name, view in record["figures"].items()},
         _text(record["name"]),

@@ -17,7 +17,11 @@ from napari_paintreg.images.limits import LONGEST_SIDE
 from napari_paintreg.images.tiff_pixels import stamp_of
 from napari_paintreg.images.writer import SOFTWARE
 
-FORMAT = 2  # the highest that is read. Only a transform in pieces needs it: an older release would take one for all
+# A record takes the lowest format that no older release would misread.
+PLAIN = 1
+IN_PIECES = 2  # a transform in pieces: an older release would take one for all
+FILMS = 3  # a tile's usable area, or a cradle that is turned or has very narrow members
+FORMAT = FILMS  # the highest that is read
 LARGEST_RECORD = 2**28  # bytes
 Record = dict[str, Any]
 Parsed = TypeVar("Parsed")
@@ -72,10 +76,10 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, default=lambda array: array.tolist())
 
 
-def write_record(path: Path, kind: str, content: Record, *, in_pieces: bool = False) -> None:
+def write_record(path: Path, kind: str, content: Record, *, needs: int = PLAIN) -> None:
     """One top-level key a line, so that the figures can be read without wading through the arrays."""
     record = {
-        "format": 2 if in_pieces else 1,
+        "format": needs,
         "kind": kind,
         "software": SOFTWARE,
         "version": __version__,

@@ -1,7 +1,7 @@
 """The report: one HTML file, with its pictures inside, that says what was done and shows the evidence."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from napari_paintreg.casebook.cradles import GRAIN_WORDS
 from napari_paintreg.casebook.project import Entry, Project
 from napari_paintreg.casebook.records import identify
 from napari_paintreg.cradle.removal import Removal
+from napari_paintreg.cradle.review import Finding, doubts_of
 from napari_paintreg.craquelure.cracks import Cracks
 from napari_paintreg.geometry.patches import patch_picture
 from napari_paintreg.geometry.transform import Model, Transform, scaling
@@ -27,6 +28,7 @@ from napari_paintreg.mosaic import assembly
 from napari_paintreg.progress import Progress, in_parallel
 from napari_paintreg.registration.places import places_of
 from napari_paintreg.registration.result import Alignment
+from napari_paintreg.verdict import Verdict
 from napari_paintreg.viewing.comparison import Mode, View, figure
 from napari_paintreg.viewing.error_picture import error_picture
 from napari_paintreg.viewing.plates import Aligned, Grid, Look
@@ -52,6 +54,11 @@ def write_report(
         if project.reference in entry.alignments
     ]
     steps += [partial(_cradle, project[name], *removal) for name, removal in removals.items()]
+    steps += [
+        partial(_candidates, entry)
+        for entry in project.entries
+        if entry.cradle and entry.cradle.cradle.candidates and entry.image.name not in removals
+    ]
     steps += [partial(_cracks, project[name], found) for name, found in cracks.items()]
     sections = list(in_parallel(lambda step: step(), steps, progress, "Writing the report"))
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
@@ -221,7 +228,31 @@ def _cradle(entry: Entry, removal: Removal, bare: Image) -> Section:
         f"and its shadow was estimated and subtracted; {GRAIN_WORDS[removal.method]}. "
         "The result is an interpretation, and what was removed is kept with it."
     )
-    return _section(bare.name, cradle.describe(), method, pictures)
+    if removal.review.findings:
+        pictures["The places to check"] = _numbered(
+            pictures["After"], removal.review.findings, entry.image.shape
+        )
+    section = _section(bare.name, cradle.describe(), method, pictures, removal.verdict)
+    return section | {"places": [f"{number}. {one}" for number, one in enumerate(removal.review.findings, 1)]}
+
+
+def _candidates(entry: Entry) -> Section:
+    """For an X-ray from which nothing was removed, as its bars may be paint."""
+    assert entry.cradle is not None
+    findings = doubts_of(entry.cradle.cradle)
+    pictures = {"The places to check": _numbered(_overview(entry.image), findings, entry.image.shape)}
+    method = f"No cradle was removed from “{entry.image.name}”."
+    section = _section(f"Bars in {entry.image.name}", "Nothing was removed.", method, pictures, Verdict.CHECK)
+    return section | {"places": [f"{number}. {one}" for number, one in enumerate(findings, 1)]}
+
+
+def _numbered(picture: np.ndarray, findings: Sequence[Finding], shape: tuple[int, int]) -> np.ndarray:
+    marked, colour = picture.copy(), (255, 79, 216)
+    for number, finding in enumerate(findings, 1):
+        x, y = np.rint(np.divide(finding.place, _whole(shape).pixel)).astype(int).tolist()
+        cv2.circle(marked, (x, y), 16, colour, 2, cv2.LINE_AA)
+        cv2.putText(marked, str(number), (x - 5 * len(str(number)), y + 5), 0, 0.5, colour, 1, cv2.LINE_AA)
+    return marked
 
 
 def _cracks(entry: Entry, cracks: Cracks) -> Section:
@@ -265,4 +296,6 @@ def _mosaic(entry: Entry) -> Section:
         + (f", anchored to “{mosaic.reference.name}”" if mosaic.reference else "")
         + ", with their exposure and vignetting balanced" * mosaic.balanced
     )
+    if any(not area.is_whole for area in mosaic.areas):
+        method += "; rims and labels were used only where no other tile shows the painting"
     return _section(entry.image.name, mosaic.describe(), f"{method}.", pictures)

@@ -24,7 +24,8 @@ from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration import alignment
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.keypoints import Matcher
-from napari_paintreg.registration.result import Alignment, Verdict
+from napari_paintreg.registration.result import Alignment
+from napari_paintreg.verdict import Verdict
 
 
 def align(options: Namespace) -> Status:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from napari_paintreg.casebook.mosaics import load_placements, mosaic_outputs, save_mosaic
+from napari_paintreg.casebook.mosaics import load_areas, load_placements, mosaic_outputs, save_mosaic
 from napari_paintreg.casebook.outputs import check_outputs, is_result
 from napari_paintreg.commands import Status, complain, progress_bar, say
 from napari_paintreg.errors import FileError, WouldReplace
@@ -55,6 +55,7 @@ def mosaic(options: Namespace) -> Status:
                 reference,
                 balance=options.balance,
                 placements=placements,
+                areas=options.placements and load_areas(options.placements, tiles),
                 progress=part(progress, 0.05, 0.75),
             )
         except NothingPlaced as refusal:

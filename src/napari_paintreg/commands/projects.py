@@ -4,9 +4,10 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from napari_paintreg.casebook.batches import COLUMNS, FAILED, Outcome, on_cluster, plan, run_job, save_table
-from napari_paintreg.casebook.delivery import run_project
+from napari_paintreg.casebook.delivery import cradle_verdict, run_project
 from napari_paintreg.casebook.project_files import load_project
 from napari_paintreg.commands import Status, progress_bar, say
+from napari_paintreg.cradle.removal import WITHOUT_CRADLE
 from napari_paintreg.progress import part
 
 
@@ -17,6 +18,9 @@ def run(options: Namespace) -> Status:
         files = run_project(project, folder, replace=options.replace, progress=part(progress, 0.05, 1))
     for name, verdict in project.verdicts.items():
         say(f"{name}: {verdict}")
+    for entry in project.entries:
+        if judged := cradle_verdict(entry, folder):
+            say(f"{entry.image.name}{WITHOUT_CRADLE}: {judged[1]}")
     say(f"Saved {len(files)} files in {folder}")
     return Status.REFUSED if "refused" in project.verdicts.values() else Status.DONE
 

@@ -12,6 +12,7 @@ from napari_paintreg.images.margins import EXTREME
 from napari_paintreg.images.usable_area import SIDE, find_usable_area, present
 from napari_paintreg.progress import Progress, silent
 
+SMALLEST_SIDE = 64  # px
 RIM = 2  # px of the overview on each side of the panel's outline, which is no more exact than that
 BURNT = 0.99  # of the grey range: from here on a film that is saturated shows nothing
 SATURATED = 0.01  # of the panel lies at the very top of the range, if the film is saturated
@@ -35,6 +36,13 @@ class Film:
     def unit(self, grey: np.ndarray) -> np.ndarray:
         """Grey levels on the working scale, as float32."""
         return (grey.astype(np.float32) - np.float32(self.black)) * np.float32(1 / self.span)
+
+    @property
+    def shows_panel(self) -> bool:
+        """Whether there is enough of it to seek members in."""
+        return (
+            min(self.shape) >= SMALLEST_SIDE and int(self.panel.sum()) * self.pixel**2 >= SMALLEST_SIDE**2 / 2
+        )
 
     @cached_property
     def ceiling(self) -> float:

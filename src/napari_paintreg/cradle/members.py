@@ -57,9 +57,8 @@ class Member:
     def reshaped(self, outline: np.ndarray) -> "Member":
         """With another outline; it changes direction only if it was turned a quarter."""
         turned = np.ptp(outline, axis=0).argmax() != np.ptp(self.outline, axis=0).argmax()
-        return replace(
-            self, outline=outline, direction=Member.drawn(outline).direction if turned else self.direction
-        )
+        direction = Member.drawn(outline).direction if turned else self.direction
+        return replace(self, outline=outline, direction=direction)
 
     @property
     def width(self) -> float:
@@ -115,8 +114,10 @@ class Cradle:
     sure_of_polarity: bool = True
 
     def __post_init__(self) -> None:
-        if len(self.members) > MOST_MEMBERS:
-            raise UsageError(f"{len(self.members)} members are more than the limit of {MOST_MEMBERS}.")
+        if len(self.members) + len(self.candidates) > MOST_MEMBERS:
+            raise UsageError(
+                f"{len(self.members) + len(self.candidates)} members are more than the limit of {MOST_MEMBERS}."
+            )
 
     def count(self, direction: Direction) -> int:
         return sum(member.direction is direction for member in self.members)
@@ -142,7 +143,7 @@ class Cradle:
 
     def describe(self) -> str:
         if self.is_empty:
-            return "No cradle was found."
+            return "No member is sure." if self.candidates else "No cradle was found."
         return "{} vertical and {} horizontal members{}.".format(
             *map(self.count, Direction), ", dark as on a positive" * self.inverted
         )

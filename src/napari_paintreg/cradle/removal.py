@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
+from napari_paintreg.cradle.detection.overview import overview_of
 from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.grain import blocks
 from napari_paintreg.cradle.grain.member_grain import Grain, member_grain
 from napari_paintreg.cradle.mask import cradle_mask, on_grids
 from napari_paintreg.cradle.members import Cradle
+from napari_paintreg.cradle.review import Review, review
 from napari_paintreg.cradle.shadow.fitting import fit_shadow
 from napari_paintreg.cradle.shadow.model import Shadow
 from napari_paintreg.errors import Choice, UsageError
@@ -27,11 +29,13 @@ from napari_paintreg.images.channels import (
     with_alpha,
 )
 from napari_paintreg.images.image import Image, as_image
-from napari_paintreg.images.pixels import Computed, Pixels, Window
+from napari_paintreg.images.pixels import Computed, Pixels, Window, load
 from napari_paintreg.images.pyramid import reduced
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.threads import one_blas_thread
+from napari_paintreg.verdict import Verdict
 
+REVIEW_SIDE = 1100  # px
 WITHOUT_CRADLE = " without cradle"  # after the X-ray's name
 
 
@@ -78,6 +82,33 @@ class Removal:
             lambda *window: with_alpha(result[window], holds_data(xray.pixels[window])),
         )
         return replace(bare, pixels=gapped)
+
+    @cached_property
+    def review(self) -> Review:
+        """What is left of the cradle, or was lost with it, and the verdict that follows."""
+        film, plain = self.shadow.film, Removal(self.shadow)
+
+        @cache
+        def level(index: int) -> np.ndarray:
+            return for_opencv(load(plain.result(2**index)))
+
+        index = self.xray.grey.index_within(REVIEW_SIDE)
+        before, after = film.unit(load(self.xray.grey.level(index))), film.unit(level(index))
+        upright = overview_of(film, self.cradle.degrees, level, REVIEW_SIDE) if film.shows_panel else None
+        return review(self.shadow, before, after, 2**index, upright)
+
+    @property
+    def is_reviewed(self) -> bool:
+        """Whether `review` is at hand, and takes no time."""
+        return "review" in vars(self)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.review.verdict
+
+    def describe(self) -> str:
+        """The members and the verdict, in words."""
+        return f"{self.cradle.describe()} {self.review.describe()}"
 
     def named(self, name: str) -> "Removal":
         """The same, to be saved under another name."""

@@ -1,5 +1,6 @@
 """The part of a film or frame that shows the painting."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -34,6 +35,17 @@ class UsableArea:
     @property
     def is_whole(self) -> bool:
         return self.outline is None and not self.labels
+
+    def carried(self, carry: Callable[[np.ndarray], np.ndarray]) -> "UsableArea":
+        """The same in other coordinates, to which `carry` takes (N, 2) points. Sides may bend on the way."""
+
+        def moved(polygon: np.ndarray) -> np.ndarray:
+            sides = np.linspace(polygon, np.roll(polygon, -1, axis=0), 8, endpoint=False, axis=1)
+            return carry(sides.reshape(-1, 2))
+
+        return UsableArea(
+            None if self.outline is None else moved(self.outline), tuple(map(moved, self.labels))
+        )
 
     def mask(self, shape: tuple[int, ...], pixel: float = 1) -> np.ndarray:
         """True where it is usable, in a copy of the image that has `shape` and is reduced `pixel` times."""

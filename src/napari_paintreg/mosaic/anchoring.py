@@ -11,6 +11,7 @@ from napari_paintreg.geometry.transform import Model, Transform, outline, projec
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import load
 from napari_paintreg.images.pyramid import reduced
+from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.canvas import Canvas
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.registration.alignment import align
@@ -44,6 +45,7 @@ class Anchored:
 def anchor(
     reference: Image,
     images: Sequence[Image],
+    areas: Sequence[UsableArea],
     transforms: Mapping[int, Transform],
     landmarks: Landmarks | None,
     progress: Progress,
@@ -62,7 +64,7 @@ def anchor(
     grid, shape = frame(transforms, images)
     transforms = {tile: transform.regridded(grid) for tile, transform in transforms.items()}
     factor = math.ceil(math.sqrt(shape[0] * shape[1] / DRAFT_PIXELS))
-    canvas = Canvas(images, dict(transforms), shape, True, part(progress, 0, 0.1))
+    canvas = Canvas(images, areas, dict(transforms), shape, True, part(progress, 0, 0.1))
     draft = Image(
         load(reduced(canvas, factor), part(progress, 0.1, 0.5)),
         "the mosaic",

@@ -12,6 +12,7 @@ from napari_paintreg.geometry.transform import Model, Transform, inside, outline
 from napari_paintreg.images.channels import is_colour
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.limits import LONGEST_SIDE, MOST_PIXELS
+from napari_paintreg.images.usable_area import UsableArea, find_usable_area
 from napari_paintreg.mosaic.adjustment import close_joins, gaps, upright
 from napari_paintreg.mosaic.anchoring import anchor, frame
 from napari_paintreg.mosaic.canvas import Canvas
@@ -22,9 +23,10 @@ from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.registration.alignment import SMALLEST_SIDE
 from napari_paintreg.registration.blocks import Matches
 from napari_paintreg.registration.hand import HandWork
-from napari_paintreg.registration.result import GOOD_ERROR, Alignment, Verdict, Witnesses
+from napari_paintreg.registration.result import GOOD_ERROR, Alignment, Witnesses
 from napari_paintreg.registration.subject import Subject
 from napari_paintreg.threads import one_blas_thread
+from napari_paintreg.verdict import Verdict
 
 MOST_TILES = 2000
 METHOD = "mosaic"
@@ -39,12 +41,14 @@ def join_tiles(
     *,
     balance: bool = True,
     placements: Mapping[int, Placement] | None = None,
+    areas: Mapping[int, UsableArea] | None = None,
     progress: Progress = silent,
 ) -> Mosaic:
     """Join overlapping tiles, given in any order and turned or mirrored in any way.
 
     With a `reference` the mosaic takes its orientation and shape, at the tiles' own resolution. `placements`
     put tiles, by their numbers from 0, where landmarks say. Tiles that find no place are in `unplaced`.
+    Each tile's rim and labels are found and left out; `areas` says instead what is usable of some of the tiles.
     """
     images = named_apart([as_image(tile, f"tile {number}") for number, tile in enumerate(tiles, 1)])
     reference = None if reference is None else as_image(reference, "reference")
@@ -52,7 +56,17 @@ def join_tiles(
     check_tiles(images)
     _check_placements(images, reference, placements)
     shapes, laid = [image.shape for image in images], 0.8 if reference is None else 0.5
-    subjects = list(in_parallel(Subject, images, part(progress, 0, 0.02), "Reading the tiles"))
+    corrected = dict(areas or {})
+    if not corrected.keys() <= set(range(len(images))):
+        raise UsageError("An area is given for a tile that there is not: they are numbered from 0.")
+
+    def read(tile: int) -> tuple[UsableArea, Subject]:
+        area = corrected.get(tile) or find_usable_area(images[tile])
+        return area, Subject(images[tile], area=area)
+
+    usable, subjects = zip(
+        *in_parallel(read, range(len(images)), part(progress, 0, 0.02), "Reading the tiles"), strict=True
+    )
     by_hand = [
         _hand_join(subjects, tile, place) for tile, place in placements.items() if place.on is not None
     ]
@@ -67,7 +81,7 @@ def join_tiles(
         )
         found, misses = close_joins(upright(group.poses, shapes), group.joins, shapes, part(share, 0, 0.2))
         if reference:
-            anchored = anchor(reference, images, found, pinned.get(min(found)), part(share, 0.2, 1))
+            anchored = anchor(reference, images, usable, found, pinned.get(min(found)), part(share, 0.2, 1))
             found = anchored.transforms
             anchors |= dict.fromkeys(found, anchored.alignment)
         transforms |= found
@@ -116,8 +130,20 @@ def join_tiles(
             alignments.append(
                 replace(blank, advice=_why_not(tile, subjects[tile], groups, images, bool(reference)))
             )
-    canvas = Canvas(images, on_mosaic, shape, balance, part(progress, 0.9, 1))
-    return Mosaic(images, canvas, on_mosaic, tuple(alignments), seams, placements, balance, reference, grid)
+    canvas = Canvas(images, usable, on_mosaic, shape, balance, part(progress, 0.9, 1))
+    return Mosaic(
+        images,
+        canvas,
+        on_mosaic,
+        tuple(alignments),
+        seams,
+        placements,
+        balance,
+        reference,
+        grid,
+        usable,
+        frozenset(corrected),
+    )
 
 
 class NothingPlaced(UsageError):

@@ -21,6 +21,7 @@ EXPOSURE, CONTRAST, VIGNETTING = 0.3, 0.02, (0.03, 0.03, 0.3, 0.3, 0.05, 0.1, 0.
 AGREEMENT = 0.02  # of a sample with its neighbour's, in bright paint
 SAMPLES = 100  # at most, from one overlap
 DARK = 0.02  # of the grey range: added before logarithms, so that noise in black paint does not count
+LOWEST_KNEE = 0.85  # of white: darker paint is never pressed together
 REST_CELLS = 5  # blur of the rest along a join
 FADING_CELLS = 20  # over which the rest dies away into a tile
 
@@ -30,15 +31,25 @@ class Exposure:
     black: float
     contrast: float
     shading: np.ndarray  # on the tile's sketch, for each channel
+    white: float = np.inf  # the end of the grey scale
+    brightest: float = 0  # what the mosaic's brightest paint would come to
 
     def applied(self, colours: np.ndarray, shading: np.ndarray) -> np.ndarray:
         """To float32 `colours`, with the `shading` at their places."""
         logarithm = cv2.log(np.maximum(colours - self.black, 1e-20))
-        return cv2.exp(cv2.scaleAdd(logarithm, self.contrast, shading)).reshape(colours.shape) + self.black
+        even = cv2.exp(cv2.scaleAdd(logarithm, self.contrast, shading)).reshape(colours.shape) + self.black
+        if self.brightest <= self.white:
+            return even
+        # Highlights that would leave the scale are pressed into its top instead, so that they keep their detail.
+        knee = max(2 * self.white - self.brightest, LOWEST_KNEE * self.white)
+        above = np.maximum(even - knee, 0)
+        return even - above + above / (1 + above * (1 / (self.white - knee) - 1 / (self.brightest - knee)))
 
 
-def balance(sketches: Sequence[Sketch], dtype: np.dtype) -> list[Exposure]:
+def balance(sketches: Sequence[Sketch], dtype: np.dtype) -> Sequence[Exposure | None]:
     values = np.concatenate([one.colours[one.depth > 0][::7].ravel() for one in sketches])
+    if not len(values):
+        return [None] * len(sketches)
     low, high = min(float(values.min()), 0), float(np.percentile(values, 99.9))
     black = low - DARK * (high - low) - 1e-9
     white = np.inf if dtype.kind == "f" else opaque(dtype)
@@ -57,11 +68,16 @@ def balance(sketches: Sequence[Sketch], dtype: np.dtype) -> list[Exposure]:
     ]
     for shading, rest in zip(shadings, _rests(evened, shared), strict=True):
         shading += rest
-    # No tile's highlights may be pushed off the scale.
+    # The tiles keep their mean level.
+    before, after = (
+        sum(float(np.exp(log[one.depth > 0]).sum()) for log, one in zip(pictures, sketches, strict=True))
+        for pictures in (logs, evened)
+    )
+    level = middle + np.log(before / after)
     top = max(np.max(even[mask], initial=-np.inf) for even, mask in zip(evened, known, strict=True))
-    level = min(middle, np.log(white - black) - top)
+    brightest = float(np.exp(top + level) + black)
     return [
-        Exposure(black, contrast, (shading + level - contrast * middle).astype(np.float32))
+        Exposure(black, contrast, (shading + level - contrast * middle).astype(np.float32), white, brightest)
         for contrast, shading in zip(contrasts.tolist(), shadings, strict=True)
     ]
 

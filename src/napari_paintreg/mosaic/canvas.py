@@ -11,6 +11,7 @@ from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.channels import as_type, holds_data, with_alpha, without_alpha
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import LazyPixels, Window, tiles, window_shape, within
+from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.balance import Exposure, balance
 from napari_paintreg.mosaic.seams import choose_sources
 from napari_paintreg.mosaic.sketches import Sketch, cell_size, common, sketch
@@ -18,7 +19,6 @@ from napari_paintreg.progress import Progress, in_parallel, part
 
 BLEND_PX = 12  # across a seam: hides a step in the noise, and is too short to show anything twice
 PIECE = 512  # px
-LAST_RESORT = 1e-6  # weight of a tile beyond its seams, for pixels that no other covers
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +28,26 @@ class _Laid:
     window: Window  # of the mosaic, in px, that its sketch covers
     share: np.ndarray  # on the sketch: 1 within its seams, 0 beyond
     exposure: Exposure | None
+    nearness: np.ndarray  # on the sketch: 1 in its usable area, and falling steeply beyond
+    is_whole: bool  # it has no rim or label
+
+
+def _nearness(usable: np.ndarray) -> np.ndarray:
+    return np.asarray(
+        (1 + cv2.distanceTransform((~usable).view(np.uint8), cv2.DIST_L2, 3).clip(0, 200)) ** -8
+    )
 
 
 class Canvas(LazyPixels):
-    """With an alpha channel, since tiles never fill a rectangle exactly."""
+    """With an alpha channel, since tiles never fill a rectangle exactly.
+
+    A tile's rim and labels, which lie beyond its usable area, are shown only where no other tile has the painting.
+    """
 
     def __init__(
         self,
         images: Sequence[Image],
+        areas: Sequence[UsableArea],
         transforms: dict[int, Transform],
         shape: tuple[int, int],
         balanced: bool,
@@ -47,7 +59,7 @@ class Canvas(LazyPixels):
         cell = self._cell = cell_size(placed)
 
         def draw(number: int) -> Sketch:
-            return sketch(images[number], transforms[number], cell, shape)
+            return sketch(images[number], areas[number], transforms[number], cell, shape)
 
         sketches = list(in_parallel(draw, transforms, part(progress, 0, 0.5), "Balancing"))
         exposures = (
@@ -65,6 +77,8 @@ class Canvas(LazyPixels):
                 tuple(slice(side.start * cell, side.stop * cell) for side in one.window),  # type: ignore[arg-type]
                 cv2.GaussianBlur(source.astype(np.float32), (3, 3), 0),
                 exposure,
+                _nearness(one.depth > 0),
+                areas[number].is_whole,
             )
             for number, one, source, exposure in zip(
                 transforms, sketches, choose_sources(sketches, looks), exposures, strict=True
@@ -90,13 +104,16 @@ class Canvas(LazyPixels):
         starts, stops = np.array([[side.start, side.stop] for side in window]).T
         near = np.flatnonzero(((self._boxes[..., 0] < stops) & (self._boxes[..., 1] > starts)).all(axis=1))
         for last_resort in (False, True):
+            empty = weights == 0
             for laid in (self._laid[index] for index in near):
                 here, _ = common(window, laid.window)  # type: ignore[misc]
-                if last_resort:
-                    weight = (weights[here] == 0) * np.float32(LAST_RESORT)
+                if last_resort:  # the nearer to its usable area, the less likely a pixel is to be of the rim
+                    weight = empty[here] * self._enlarged(laid, laid.nearness, within(window, here))
                 else:
                     share = self._enlarged(laid, laid.share, within(window, here))
                     weight = np.clip((share - 0.5) * max(1, 2 * self._cell / BLEND_PX) + 0.5, 1e-3 * share, 1)
+                    if not laid.is_whole:
+                        weight *= self._enlarged(laid, laid.nearness, within(window, here)) > 0.99
                 left, top, width, height = cv2.boundingRect((weight > 0).view(np.uint8))
                 if not width:
                     continue

@@ -10,10 +10,12 @@ from napari_paintreg.geometry.transform import Transform, outline
 from napari_paintreg.images.credits import combined
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Computed
+from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.canvas import Canvas
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.result import Alignment, Verdict, Witnesses
+from napari_paintreg.registration.result import Alignment, Witnesses
+from napari_paintreg.verdict import Verdict
 
 NAME = "mosaic"
 
@@ -42,7 +44,8 @@ class Mosaic:
     """`transforms` lead from the mosaic to each placed tile, by its number from 0.
 
     `alignments` has one entry for every tile: onto the reference if there is one, else onto the mosaic.
-    `grid` then leads from the mosaic's pixels to the reference's.
+    `grid` then leads from the mosaic's pixels to the reference's. `areas` are what is usable of each tile;
+    those of the `corrected` tiles were given by hand.
     """
 
     tiles: tuple[Image, ...]
@@ -54,6 +57,12 @@ class Mosaic:
     balanced: bool
     reference: Image | None
     grid: np.ndarray
+    areas: tuple[UsableArea, ...]
+    corrected: frozenset[int] = frozenset()
+
+    @property
+    def hand_areas(self) -> dict[int, UsableArea]:
+        return {tile: self.areas[tile] for tile in sorted(self.corrected)}
 
     @cached_property
     def image(self) -> Image:

@@ -13,6 +13,7 @@ from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.channels import for_opencv, holds_data, without_alpha
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Window
+from napari_paintreg.images.usable_area import UsableArea
 
 SIDE = 128  # px of a tile's sketch, roughly
 
@@ -24,7 +25,7 @@ class Sketch:
     window: Window
     cell: int
     colours: np.ndarray  # (rows, columns, channels) float32
-    depth: np.ndarray  # cells from the tile's edge; 0 outside
+    depth: np.ndarray  # cells from the edge of the tile's usable area; 0 outside
     places: np.ndarray  # (rows, columns, 2): on the tile, from -1 to 1 across each side
 
 
@@ -33,7 +34,7 @@ def cell_size(tiles: Sequence[Image]) -> int:
     return 2 ** max(0, round(math.log2(side / SIDE)))
 
 
-def sketch(tile: Image, transform: Transform, cell: int, shape: tuple[int, int]) -> Sketch:
+def sketch(tile: Image, area: UsableArea, transform: Transform, cell: int, shape: tuple[int, int]) -> Sketch:
     corners = (transform.to_reference(outline(tile.shape, 8)) + 0.5) / cell
     limit = [-(-side // cell) for side in shape[::-1]]
     (left, top), (right, bottom) = (
@@ -43,7 +44,11 @@ def sketch(tile: Image, transform: Transform, cell: int, shape: tuple[int, int])
     block = Warped(tile.pyramid, own, ((bottom - top) * cell, (right - left) * cell), step=cell, alpha=True)[
         :, :
     ]
-    depth = cv2.distanceTransform(np.pad(holds_data(block), 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    usable = holds_data(block)
+    if not area.is_whole:
+        outlines = area.carried(lambda points: (own.to_reference(points) + 0.5) / cell - 0.5)
+        usable &= cv2.erode(outlines.mask(usable.shape).view(np.uint8), None) > 0
+    depth = cv2.distanceTransform(np.pad(usable, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     centres = (np.dstack(np.meshgrid(np.arange(right - left), np.arange(bottom - top))) + 0.5) * cell - 0.5
     places = Transform(own.matrix).to_moving(centres).reshape(centres.shape) * 2 / tile.shape[::-1] - 1
     colours = np.atleast_3d(for_opencv(without_alpha(block))).astype(np.float32)

@@ -27,11 +27,12 @@ from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.pieces import in_pieces
 from napari_paintreg.registration.refine import Evidence
-from napari_paintreg.registration.result import Alignment, Candidates, Verdict, Witnesses, judged
+from napari_paintreg.registration.result import Alignment, Candidates, Witnesses, judged
 from napari_paintreg.registration.review import reject_matches, with_corrections
 from napari_paintreg.registration.stretching import stretched, stretches, unstretched
 from napari_paintreg.registration.subject import Polygons, Subject
 from napari_paintreg.threads import one_blas_thread
+from napari_paintreg.verdict import Verdict
 
 SMALLEST_SIDE = 64  # px: two blocks
 LANDMARK_REACH = 0.1  # of the overlap's side: what a single landmark is taken to speak for

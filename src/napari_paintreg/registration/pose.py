@@ -23,6 +23,7 @@ HINT = 1.12  # the same on the way up, where a false vote only costs time
 FEWEST_VOTES = 6  # on the way up: twice what an affine transform can always satisfy
 FAIR_VOTES = 10  # on the last rung, for a guess that stands out; chance gives up to about 8
 PROOF_VOTES = 26  # for one that does not; the crossings of two cradles give up to about 18
+UNBARRED_VOTES = 15  # for the best guess of a search that was blind to cradles
 STANDS_OUT = 1.3  # times the score of every other guess
 PLAIN_SHARE = 0.25  # of all blocks: with this many votes, looking for a better pose is pointless
 MOST_STRETCH = 1.6  # between a pose's two axes: a photograph is never taken so obliquely
@@ -42,14 +43,16 @@ def find_poses(pair: Pair, progress: Progress) -> Iterator[Pose]:
     done, search = 0.0, Search(pair)
     for round_ in LIKELY_ROUNDS + OTHER_ROUNDS:
         guesses = search.guesses(round_, part(progress, done, round_.done))
+        best = max(guesses, key=lambda guess: guess.score, default=None)
         # The first guess of all nearly always holds, so nothing else is begun before it is known.
         check = map if round_ is LIKELY_ROUNDS[0] else in_parallel
         for guess, pose in zip(
             guesses, check(lambda guess: confirm(pair, guess.transform), guesses), strict=True
         ):
+            needed = UNBARRED_VOTES if round_.unbarred and guess is best else PROOF_VOTES
             if pose and pose.share >= PLAIN_SHARE:
                 yield pose
-            elif pose and (pose.votes >= PROOF_VOTES or _stands_out(guess, guesses)):
+            elif pose and (pose.votes >= needed or _stands_out(guess, guesses)):
                 doubtful.append(pose)
         done = round_.done
         # What few blocks agree on may be a chart or a symmetric ornament: first rule out the likely poses.

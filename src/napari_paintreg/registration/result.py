@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from napari_paintreg.images.image import Image, as_image, holds_bands
 from napari_paintreg.registration.audit import Audit, Doubt, Finding
 from napari_paintreg.registration.error_map import ErrorMap
 from napari_paintreg.registration.hand import HandWork
+from napari_paintreg.verdict import Verdict
 
 GOOD_ERROR = 2.0  # px of the coarser image: beyond this, cracks look doubled
 WORST = 1.6  # times that may 5 in 100 matches be off, their own noise included
@@ -24,12 +24,6 @@ GOOD_COVERAGE = 0.5  # of the area in which either image has detail must be conf
 FULL_COVERAGE, FAR_MATCHES = 0.8, 60  # with less of it confirmed, this many matches are needed
 DOUBTFUL = 0.02  # of the area in which both have detail may lie in doubtful regions
 UNLIKE = 0.3  # of that area may be one region without a match, between images that are barely alike
-
-
-class Verdict(StrEnum):
-    GOOD = "good"
-    CHECK = "check"
-    REFUSED = "refused"
 
 
 @dataclass(frozen=True, eq=False)

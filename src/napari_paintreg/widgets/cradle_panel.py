@@ -12,11 +12,14 @@ from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.marks import Mark
 from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.removal import GrainMethod, Removal
+from napari_paintreg.cradle.review import Finding, Review, doubts_of
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Modality
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.widgets import controls
-from napari_paintreg.widgets.coordinates import fit_view, keep_in_view, visible_window
+from napari_paintreg.widgets.align_panel import AlignPanel
+from napari_paintreg.widgets.coordinates import fit_view, keep_in_view, look_at, visible_window
+from napari_paintreg.widgets.cradle_findings import FindingList
 from napari_paintreg.widgets.cradle_views import ORIGINAL, RESULT, VIEWS, Pictures, RemovalViews, pictures_for
 from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.internals import kept_panel
@@ -51,6 +54,8 @@ class CradlePanel(Panel):
         self._open: tuple[MaskEditor, RemovalViews] | None = None
         self._stale = False  # an edit came while a job ran
 
+        self._align = kept_panel(AlignPanel, viewer)
+        self.findings = FindingList(self._go_to, self._accept)
         self.counts = [Count(direction) for direction in Direction]
         self.inverted = controls.tick(
             "Dark members", "The members are darker than the panel, as on a positive", self._invert
@@ -95,7 +100,7 @@ class CradlePanel(Panel):
             controls.column(self.shadow_button, self.strength, title="2. Shadow"),
             controls.column(self.method, controls.row(*self.grain_buttons), title="3. Grain"),
         )
-        body = controls.scrolling(controls.row("X-ray", self.choice), self.note, *self._steps)
+        body = controls.scrolling(controls.row("X-ray", self.choice), self.note, self.findings, *self._steps)
         controls.column(
             body, controls.row("Show", self.view, self.show_mask), self.jobs, self.export_button, into=self
         )
@@ -178,18 +183,22 @@ class CradlePanel(Panel):
 
     def _detect(self) -> None:
         vertical, horizontal = (box.given for box in self.counts)
+        reference, placed = self._align.work.reference, self._align.work.results.get(self._xray)
+        usable = placed and placed.transform and image_of(reference).modality is not Modality.XRAY
         find = partial(
             detect_members,
             image_of(self._xray),
             vertical=vertical,
             horizontal=horizontal,
             inverted=self.work.polarity,
+            photograph=image_of(reference) if usable else None,
+            alignment=placed if usable else None,
         )
 
         def done(found: Cradle) -> None:
             if kept := self.work.take_detected(found):
                 self.jobs.note.say(f"Your changes to {kept} of the members were kept.", controls.CAUTION)
-            elif found.is_empty:
+            elif found.is_empty and not found.candidates:
                 self.jobs.note.say(
                     "No cradle was found. Tick Dark members, give the counts, or draw members with Add.",
                     controls.CAUTION,
@@ -197,6 +206,16 @@ class CradlePanel(Panel):
             self._use_shapes("select")
 
         self._run(lambda progress: find(progress=progress), done)
+
+    def _accept(self, number: int | None) -> None:
+        self.work.accept(number)
+        controls.soon(self, self._update)  # which replaces the button that was clicked
+
+    def _go_to(self, finding: Finding) -> None:
+        look_at(self.viewer, self._xray, finding.place)
+        if finding.candidate is not None:
+            self._tick_mask()
+            self._update()
 
     def _use_shapes(self, mode: str) -> None:
         self._tick_mask()
@@ -269,6 +288,8 @@ class CradlePanel(Panel):
 
         def job(progress: Progress) -> tuple[Removal, Pictures]:
             removal = removing(part(progress, 0, share))
+            progress(share, "Looking the result over")
+            removal.review  # noqa: B018 (computed here, off the window's thread)
             return removal, pictures_for(view, removal, window, part(progress, share, 1))
 
         def done(made: tuple[Removal, Pictures]) -> None:
@@ -370,10 +391,21 @@ class CradlePanel(Panel):
     def _refresh(self) -> None:
         work = self.works.get(self._xray)
         cradle, removal, idle = work.cradle if work else Cradle(), work and work.removal, not self.jobs.busy
+        judged = removal and removal.cradle is cradle and removal.is_reviewed
+        review = removal.review if removal and judged else Review(tuple(doubts_of(cradle)))
         if self._xray is None:
             self.note.say("Open an X-ray: drop it on the window, or try File > Open Sample.")
+        elif cradle.is_empty and not cradle.candidates:
+            self.note.say("Press Detect to find the members.")
+        elif review.findings:
+            self.note.say(f"{cradle.describe()} Check these places by eye:", controls.CAUTION)
         else:
-            self.note.say("Press Detect to find the members." if cradle.is_empty else cradle.describe())
+            self.note.say(
+                removal.describe() if judged and removal else cradle.describe(),
+                controls.GOOD if judged else None,
+            )
+        self.findings.list(review.findings)
+        self.findings.setEnabled(idle)
         self._steps[0].setEnabled(self._xray is not None)
         self.inverted.blockSignals(True)
         self.inverted.setChecked(cradle.inverted)

@@ -1,6 +1,5 @@
 """What the user is doing with one X-ray in the Cradle panel: the members, the brush and the removal. No Qt."""
 
-from napari_paintreg.cradle.turn import Turn
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.mask import cradle_mask
 from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.cradle.removal import GrainMethod, Removal, remove_grain, remove_shadow
+from napari_paintreg.cradle.turn import Turn
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.paint import Paint
@@ -62,8 +62,8 @@ class CradleWork:
 
     @property
     def polarity(self) -> bool | None:
-        """Whether the members are dark; None leaves it to the first detection."""
-        return self.cradle.inverted if self.history.past else None
+        """Whether the members are dark; None leaves it to detection."""
+        return self.cradle.inverted if self.history.past and self.cradle.sure_of_polarity else None
 
     def _become(self, cradle: Cradle) -> None:
         self.history.do(replace(self.history.state, cradle=cradle))
@@ -84,21 +84,35 @@ class CradleWork:
             for member in found.members
             if not any(self._overlap(member, other) for other in own + gone)
         ]
-        self.history.do(
-            _State(replace(self.cradle, members=(*own, *fresh), inverted=found.inverted), (*fresh, *gone))
+        waiting = [
+            one for one in found.candidates if not any(self._overlap(one.member, other) for other in own)
+        ]
+        cradle = replace(
+            found,
+            members=(*own, *fresh),
+            candidates=tuple(waiting),
+            paint=self.cradle.paint,
+            by_hand=self.cradle.by_hand,
         )
+        self.history.do(_State(cradle, (*fresh, *gone)))
         return len(own) + sum(not any(self._overlap(member, other) for other in own) for member in gone)
 
     def _overlap(self, one: Member, other: Member) -> bool:
-        first, second = (Frame.of(member, Turn(self.shape, one.degrees)).edges.mean(axis=1) for member in (one, other))
+        first, second = (
+            Frame.of(member, Turn(self.shape, one.degrees)).edges.mean(axis=1) for member in (one, other)
+        )
         return one.direction is other.direction and bool(first[0] < second[1] and second[0] < first[1])
+
+    def accept(self, number: int | None) -> None:
+        """Make a candidate a member, or all of them."""
+        self._become(replace(self.cradle.accepted(None if number is None else [number]), by_hand=True))
 
     def load(self, cradle: Cradle) -> None:
         self.history.do(_State(replace(cradle, by_hand=True)))
 
     def set_inverted(self, inverted: bool) -> None:
         if inverted != self.cradle.inverted:
-            self._become(replace(self.cradle, inverted=inverted))
+            self._become(replace(self.cradle, inverted=inverted, sure_of_polarity=True))
 
     def set_outlines(self, outlines: Sequence[np.ndarray]) -> None:
         """Take the shapes as they now are. Raises `UsageError` for one that is no member."""

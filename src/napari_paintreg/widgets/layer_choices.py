@@ -9,7 +9,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QComboBox, QTableWidgetItem, QWidget
 
 from napari_paintreg.images.image import Modality
-from napari_paintreg.registration.result import Verdict
+from napari_paintreg.verdict import Verdict
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.layers import is_picture, shown
 

@@ -13,6 +13,7 @@ from napari_paintreg.cradle.mask import cradle_mask
 from napari_paintreg.images.pixels import Window
 from napari_paintreg.widgets.brush import Brush
 from napari_paintreg.widgets.coordinates import Follower, outlines, swapped
+from napari_paintreg.widgets.cradle_findings import CandidateMarks
 from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.layers import activate, bind_keys, discard
 from napari_paintreg.widgets.live_layer import LiveLayer
@@ -58,6 +59,7 @@ class MaskEditor:
         self.shapes.selected_data.events.items_changed.connect(lambda *_: calls["selected"]())
         bind_keys(self.shapes, keys)
         self._follower = Follower(self.shapes, xray)
+        self.candidates = CandidateMarks(viewer, xray, max(work.shape))
         self._brush: Brush | None = None
         self._drawing = False
 
@@ -82,12 +84,14 @@ class MaskEditor:
             self._drawing = False
         self.mask.set(lambda step: cradle_mask(cradle, self._work.shape, step))
         mask = self.mask.show(visible and self.brush is None)
+        if (candidates := self.candidates.draw(cradle.candidates)) is not None:
+            candidates.visible = visible and self.brush is None
         if self._brush:
             self._brush.fill()
             return [self.brush]
         if self.shapes.visible != visible:
             self.shapes.visible = visible
-        return [mask, self.shapes] if visible else []
+        return [mask, candidates, self.shapes] if visible else []
 
     def use_shapes(self, mode: str) -> None:
         self.put_brush_away()
@@ -119,6 +123,7 @@ class MaskEditor:
     def close(self) -> None:
         self.put_brush_away()
         self.mask.close()
+        self.candidates.close()
         discard(self._viewer, self.shapes)
 
     def _reshaped(self, event: Any) -> None:

@@ -17,7 +17,7 @@ from napari_paintreg.mosaic.assembly import named_apart
 from napari_paintreg.mosaic.result import Mosaic
 from napari_paintreg.progress import Progress
 from napari_paintreg.registration.blocks import Pair
-from napari_paintreg.registration.result import Verdict
+from napari_paintreg.verdict import Verdict
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.align_work import AlignWork

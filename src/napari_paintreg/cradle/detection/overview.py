@@ -1,6 +1,7 @@
 """The panel alone, upright and at a size that suits the search, whatever the size and rotation of the X-ray."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -9,7 +10,7 @@ from scipy import fft, ndimage
 
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.turn import Turn
-from napari_paintreg.images.pixels import load
+from napari_paintreg.images.pixels import Pixels, load
 
 LONGEST, SHORTEST = 2800, 1000  # px: a panel whose longer side is outside these is reduced, or enlarged
 MOST_ENLARGED = 3
@@ -37,14 +38,19 @@ class Overview:
         return (self.picture < BLIND) | (self.picture > 1 - BLIND)
 
 
-def overview_of(film: Film, degrees: float) -> Overview:
-    turn, grey = Turn(film.shape, degrees), film.image.grey
+def overview_of(
+    film: Film, degrees: float, level: Callable[[int], Pixels] | None = None, longest: int = LONGEST
+) -> Overview:
+    """Of the X-ray, or of another picture on its grid, whose `level` k is reduced 2**k times."""
+    turn, level = Turn(film.shape, degrees), level or film.image.grey.level
     contours = cv2.findContours(film.panel.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     rim = np.column_stack(turn.upright(*((np.concatenate(contours)[:, 0] + 0.5) * film.pixel - 0.5).T))
     corner = np.maximum(rim.min(axis=0) - film.pixel, 0).astype(int)
     extent = np.minimum(rim.max(axis=0) + 2 * film.pixel, turn.upright_shape[::-1]).astype(int) - corner
-    index = max(0, math.ceil(math.log2(extent.max() / LONGEST)))
-    pixel = 2**index if index else 1 / min(math.ceil(SHORTEST / extent.max()), MOST_ENLARGED)
+    index = max(0, math.ceil(math.log2(extent.max() / longest)))
+    pixel = (
+        2**index if index else 1 / min(math.ceil(min(SHORTEST, longest / 2) / extent.max()), MOST_ENLARGED)
+    )
     size = (extent / pixel).astype(int).tolist()
     axes = np.column_stack(turn.back(*((np.array([[0, 0], [1, 0], [0, 1]]) + 0.5) * pixel - 0.5 + corner).T))
 
@@ -55,7 +61,7 @@ def overview_of(film: Film, degrees: float) -> Overview:
 
     exact = not degrees and pixel >= 1
     interpolation = cv2.INTER_NEAREST if exact else cv2.INTER_CUBIC
-    picture = drawn(film.unit(load(grey.level(index))), 2**index, interpolation, cv2.BORDER_REPLICATE)
+    picture = drawn(film.unit(load(level(index))), 2**index, interpolation, cv2.BORDER_REPLICATE)
     border = cv2.BORDER_CONSTANT if degrees else cv2.BORDER_REPLICATE
     usable = drawn(film.panel.view(np.uint8), film.pixel, cv2.INTER_NEAREST, border) > 0
     return Overview(picture, usable, turn, pixel, corner)

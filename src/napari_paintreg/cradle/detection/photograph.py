@@ -9,11 +9,11 @@ import numpy as np
 from napari_paintreg.cradle.detection.bars import Bar, View
 from napari_paintreg.cradle.detection.overview import Overview
 from napari_paintreg.geometry.transform import Transform
-from napari_paintreg.images.channels import display_range, for_opencv, holds_data, is_colour, without_alpha
+from napari_paintreg.images.channels import display_range, for_opencv, holds_data, is_colour, shown_range, without_alpha
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import load
 
-TINT = 0.006  # of the grey range: the hue of a tinted film strays no further from what its grey level gives
+TINT = 0.011  # of white: the hue of a tinted film strays no further from what its grey level gives
 COARSE = 16  # px of the overview between the places that are carried to the photograph exactly
 NEAR, FAR = 3, 10  # px of the overview: the two sides of an edge are compared between these
 PAINTED = 3.0  # times the usual step beside it: an edge that is this plain in the photograph is painted
@@ -47,7 +47,7 @@ def has_colours(image: Image) -> bool:
         channel -= usual[levels]
     hues *= known[..., None]
     hues -= cv2.blur(hues, (max(grey.shape) // 4 | 1,) * 2)
-    return bool(np.percentile(np.abs(hues).max(axis=2)[known], 75) > TINT * (high - low))
+    return bool(np.percentile(np.abs(hues).max(axis=2)[known], 75) > TINT * shown_range(block)[1])
 
 
 def on_overview(photograph: Image, transform: Transform | None, overview: Overview) -> np.ndarray:

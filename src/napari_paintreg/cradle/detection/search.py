@@ -19,7 +19,6 @@ from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.threads import one_blas_thread
 
-SMALLEST_SIDE = 64  # px
 SLIM = (
     1 / 70
 )  # of the panel's longer side: narrower bars are grain or brush strokes, unless they come in a row
@@ -56,7 +55,7 @@ def detect_members(
             f"{image.path or image.name} is in colour, so it is no X-ray. If it is one, give the number of members."
         )
     film = Film(image, False, part(progress, 0, 0.4))
-    if min(image.shape) < SMALLEST_SIDE or film.panel.sum() * film.pixel**2 < SMALLEST_SIDE**2 / 2:
+    if not film.shows_panel:
         return Cradle(inverted=bool(inverted))
 
     def attempt(degrees: float, counts: Sequence[int | None], progress: Progress) -> Cradle:

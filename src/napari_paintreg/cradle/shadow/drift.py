@@ -52,7 +52,9 @@ class Drift:
         """The lines alone, over the strip; `breadth` times as broad as an edge leaves."""
         frame, zone, rest = strip.frame, strip.frame.zone / strip.frame.pixel, left_over.astype(np.float32)
         lines = rest - cv2.GaussianBlur(rest, (0, 0), breadth * zone / 3, sigmaY=0.01)
-        bands, excess = _bands(strip, lines, (strip.trust * strip.free).astype(np.float32), zone / 10, by_side=True)
+        bands, excess = _bands(
+            strip, lines, (strip.trust * strip.free).astype(np.float32), zone / 10, by_side=True
+        )
         away = np.min([np.abs(strip.v - side * frame.width) for side in np.flatnonzero(strip.seen)], axis=0)
         gains = (1 - LINE_CHANCE / (excess + 1e-9)).clip(0) * (2 - 3 * away / frame.zone / breadth**0.5).clip(
             0, 1

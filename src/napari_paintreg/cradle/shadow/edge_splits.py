@@ -4,7 +4,10 @@ import cv2
 import numpy as np
 
 WIDEST = 9  # columns
-PLAIN, FOLLOWED = 3.5, 1.8  # times the usual depth of dark lines: where a split is found, and as far as it is followed
+PLAIN, FOLLOWED = (
+    3.5,
+    1.8,
+)  # times the usual depth of dark lines: where a split is found, and as far as it is followed
 FAINTEST = 0.04  # of the grey range
 SHORTEST = 60  # px, and at least four stretches
 

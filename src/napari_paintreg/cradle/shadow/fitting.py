@@ -133,9 +133,7 @@ def _add_slots(bars: Sequence[Bar], depths: Sequence[np.ndarray], progress: Prog
                 np.arange(len(outline)), [step.place for step in box], [step.height for step in box]
             )
             detail = shape + profile.detail(outline * level + shape, [box])
-            bars[own].slots[other] = Slot(
-                profile.strip, outline, level, detail, box
-            )
+            bars[own].slots[other] = Slot(profile.strip, outline, level, detail, box)
 
 
 def _with_slot_lines(bars: Sequence[Bar], depths: Sequence[np.ndarray]) -> tuple[Bar, ...]:

@@ -70,14 +70,20 @@ def remnants(bars: Sequence[Bar], number: int, depth: np.ndarray) -> Iterator[Re
                 yield Remnant(number, step, False, other, first + rows, heights[rows], unrest[rows])
 
 
-def left_in_crossing(bars: Sequence[Bar], number: int, other: int, depth: np.ndarray) -> tuple[int, np.ndarray]:
+def left_in_crossing(
+    bars: Sequence[Bar], number: int, other: int, depth: np.ndarray
+) -> tuple[int, np.ndarray]:
     """Where in a member's strip its crossing with `other` begins, and what the whole fit leaves of `depth` there."""
     bar, slot = bars[number], bars[number].slots[other]
     first = int(np.searchsorted(bar.strip.u, slot.strip.u[0]))
     x, y = bar.frame.outward(slot.strip.u[:, None], slot.strip.v[None])
     rows = slice(first, first + len(slot.strip.u))
-    wood = np.broadcast_to(bar.thickness, depth.shape)[rows] + crossing_depth(slot, bars[other].slots[number], x, y)
-    return first, depth[rows] - wood - bars[other].strip.at(bars[other].thickness, *bars[other].frame.inward(x, y))
+    wood = np.broadcast_to(bar.thickness, depth.shape)[rows] + crossing_depth(
+        slot, bars[other].slots[number], x, y
+    )
+    return first, depth[rows] - wood - bars[other].strip.at(
+        bars[other].thickness, *bars[other].frame.inward(x, y)
+    )
 
 
 def levelled(bars: Sequence[Bar], depths: Sequence[np.ndarray]) -> tuple[Bar, ...]:

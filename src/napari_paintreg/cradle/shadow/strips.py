@@ -1,6 +1,5 @@
 """A member and its surroundings, straightened and averaged over short stretches: what the shadow is fitted to."""
 
-from napari_paintreg.cradle.shadow.edge_splits import heal_splits
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ from scipy import ndimage
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.frame import Frame
 from napari_paintreg.cradle.marks import Mark
+from napari_paintreg.cradle.shadow.edge_splits import heal_splits
 from napari_paintreg.cradle.shadow.parallax import find_steps
 from napari_paintreg.images.paint import Paint
 
