@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from napari_paintreg import make_sample, write_image
+from napari_paintreg import detect_members, make_sample, write_image
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -21,6 +21,21 @@ def files(sample, tmp_path_factory):
     for image, path in zip(sample.images, paths.values(), strict=True):
         write_image(path, image)
     return paths
+
+
+@pytest.fixture(scope="session")
+def bare(sample):
+    return sample.bare_xray.pixels / np.float32(65535)
+
+
+@pytest.fixture(scope="session")
+def cradled(sample):
+    return sample.xray.image.pixels / np.float32(65535)
+
+
+@pytest.fixture(scope="session")
+def cradle(cradled):
+    return detect_members(cradled)
 
 
 def true_error(transform, truth, shape, moving_shape):

@@ -54,6 +54,7 @@ def test_it_carries_on_resumes_and_spares_hand_work(collection, files, tmp_path,
     assert main([*collection, str(out)]) == 1
     expected = {
         ("a", "xray"): "good",
+        ("a", "xray without cradle"): "good",
         ("b", "uv"): "good",
         ("broken", "irr.tif"): "failed",
         ("d", "irr frames"): "good",

@@ -28,21 +28,6 @@ from napari_paintreg.sample.cradle import SATURATION, lay_cradle
 from napari_paintreg.sample.textures import wood_grain
 
 
-@pytest.fixture(scope="module")
-def bare(sample):
-    return sample.bare_xray.pixels / np.float32(65535)
-
-
-@pytest.fixture(scope="module")
-def cradled(sample):
-    return sample.xray.image.pixels / np.float32(65535)
-
-
-@pytest.fixture(scope="module")
-def cradle(cradled):
-    return detect_members(cradled)
-
-
 def under(xray, wood):
     return (
         SATURATION - (SATURATION - xray) * np.exp(-cv2.GaussianBlur(wood.astype("f4"), (0, 0), 1.2))
@@ -54,6 +39,11 @@ def errors(result, truth, where):
     error = 100 * (np.asarray(result, "f4") - truth)
     coarse = cv2.GaussianBlur(error, (0, 0), 12)
     return tuple(np.sqrt(np.mean(part[where] ** 2)) for part in (coarse, error - coarse))
+
+
+def with_candidates(xray, **options):
+    """Bars without grain or slots are only candidates: remove them all the same."""
+    return remove_cradle(xray, detect_members(xray).accepted(), **options)
 
 
 def counts(cradle):
@@ -87,14 +77,14 @@ def test_narrow_and_wide_members(bare, width, size):
     truth = cv2.resize(bare, None, fx=size, fy=min(size, 6), interpolation=cv2.INTER_CUBIC)
     members = np.zeros(truth.shape, bool)
     members[:, 330 * size : 330 * size + width] = True
-    removal = remove_cradle(under(truth, 0.4 * members))
+    removal = with_candidates(under(truth, 0.4 * members))
     assert counts(removal.cradle) == (1, 0) and errors(removal.result(), truth, members)[0] < 3.5
 
 
 def test_a_t_profile_and_a_member_on_the_border(bare):
     wood = np.zeros(bare.shape)
     wood[:, :70], wood[:, 330:490], wood[:, 370:450] = 0.3, 0.25, 0.5
-    removal = remove_cradle(under(bare, wood))
+    removal = with_candidates(under(bare, wood))
     assert counts(removal.cradle) == (2, 0)
     assert max(errors(removal.result(), bare, wood == depth)[0] for depth in (0.3, 0.25, 0.5)) < 3.5
 
@@ -102,7 +92,7 @@ def test_a_t_profile_and_a_member_on_the_border(bare):
 def test_a_stretcher_is_removed_and_the_bare_film_around_it_is_left(bare):
     wood = np.pad(np.zeros(np.subtract(bare.shape, 140)), 70, constant_values=0.35)
     xray = np.pad(under(bare, wood), 40, constant_values=0.01)
-    removal = remove_cradle(xray)
+    removal = with_candidates(xray)
     result = removal.result()[:, :]
     assert counts(removal.cradle) == (2, 2)
     assert errors(result[50:-50, 50:-50], bare[10:-10, 10:-10], wood[10:-10, 10:-10] > 0)[0] < 2.5
@@ -273,7 +263,7 @@ def test_masks_of_format_1_still_open_and_fit_one_size_only(request, tmp_path):
 def test_a_narrow_plain_member_is_not_taken_for_a_t_profile(bare):
     wood = np.zeros(bare.shape)
     wood[:, 100:138], wood[200:240] = 0.5, 0.5
-    bars = remove_cradle(under(cv2.GaussianBlur(bare, (0, 0), 9), wood), grain="none").shadow.bars
+    bars = with_candidates(under(cv2.GaussianBlur(bare, (0, 0), 9), wood), grain="none").shadow.bars
     assert [bar.cover.max() for bar in bars] == pytest.approx([1, 1], abs=0.01)
 
 

@@ -8,11 +8,13 @@ from qtpy.QtTest import QTest
 
 from napari_paintreg import detect_members, write_image
 from napari_paintreg.cli import main
+from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at
 from napari_paintreg.widgets.cradle_work import CradleWork
 from napari_paintreg.widgets.internals import canvas_of
-from tests.window import Mouse, finish, pick, press, settle
+from tests.test_wood_or_paint import painted
+from tests.window import Mouse, bring_up, finish, pick, press, settle
 
 pytestmark = pytest.mark.window
 
@@ -135,3 +137,23 @@ def test_detecting_again_after_undo_and_erasing_a_protection(sample):
     assert work.take_detected(found) == 0 and len(work.cradle.members) == 7
     work.brush(spot, everywhere * np.uint8(0), everywhere)
     assert not work.cradle.paint.tiles
+
+
+def test_a_candidate_is_removed_after_one_click(window, sample):
+    bare = sample.bare_xray.pixels / np.float32(65535)
+    viewer, panels = window([Image(bare + 0.25 * painted(bare.shape, "window"), "xray", Modality.XRAY)])
+    panel = bring_up(panels["Cradle"])
+    press(panel.detect_button)
+    finish(panel.jobs)
+    assert panel.findings.table.rowCount() == 2 and not panel.shadow_button.isEnabled()
+    press(panel.findings.table.cellWidget(1, 1))
+    settle(100)
+    press(panel.shadow_button)
+    finish(panel.jobs)
+
+    removed = panel.work.removal.removed()
+    assert removed[int(0.34 * len(bare)), 50] > 0.2 and removed[50, bare.shape[1] // 2] == 0
+    assert "Check" in panel.note.text() and viewer.layers["may be paint"].nshapes == 1
+    press(panel.undo_button)
+    finish(panel.jobs)
+    assert [panel.findings.table.cellWidget(row, 1).text() for row in (0, 1)] == ["Is wood"] * 2

@@ -8,6 +8,7 @@ from napari_paintreg.sample.textures import smooth_noise
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.internals import canvas_of
 from tests.test_align_panel import click_at
+from tests.test_film_mosaics import films, misses
 from tests.test_mosaic import cut
 from tests.window import Mouse, bring_up, finish, press
 
@@ -65,3 +66,31 @@ def test_join_place_by_hand_align_and_export(window, sample, tmp_path, monkeypat
     press(bring_up(panel).join_button)
     finish(panel.jobs)
     assert first in viewer.layers and panel.work.mosaic.reference.name == "sample VIS"
+
+
+def test_correct_a_usable_area(window, sample, tmp_path, monkeypatch):
+    truth = np.rint(30 + sample.bare_xray.pixels * (170 / 65535)).astype("u1")
+    tiles = films(truth, 0)
+    tiles[0][360:390, 200:330] = 60
+    paths = [tmp_path / f"film {number}.tif" for number in (1, 2)]
+    for path, tile in zip(paths, tiles, strict=True):
+        write_image(path, tile)
+    monkeypatch.setattr(controls, "ask_images", lambda *_: paths)
+    viewer, panels = window([])
+    panel = bring_up(panels["Mosaic"])
+    for button in (panel.add_button, panel.join_button, panel.area_button):
+        press(button)
+        finish(panel.jobs)
+    press(panel.area_tools["Leave out"])
+    Mouse(viewer, canvas_of(viewer), panel.area_editor.tile).drag((190, 350), (260, 380), (340, 400))
+
+    press(panel.area_button)
+    assert "Press Join" in panel.note.text() and not panel.export_button.isEnabled()
+    press(panel.join_button)
+    finish(panel.jobs)
+    assert misses(panel.work.mosaic, truth).max() < 6 and panel.table.item(0, 0).text() == "film 1 (by hand)"
+    assert [layer.name for layer in viewer.layers] == ["mosaic", "tiles", "joins (px)"]
+    for button in (panel.area_button, panel.reset_button):
+        press(button)
+        finish(panel.jobs)
+    assert not panel.work.areas and panel.area_editor.shapes.nshapes == 1

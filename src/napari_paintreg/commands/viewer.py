@@ -62,9 +62,7 @@ def demo(options: Namespace) -> Status:
         say(f"{moving.name}: {result.describe(25.4 / PPI)} The true error is {truth.mean():.2f} px.")
     removal = remove_cradle(others[-1])
     save_removal(removal, options.out / "decradled", replace=stale)
-    say(
-        f"{others[-1].name}: {removal.cradle.describe()} They are removed. {removal.review.describe()}"
-    )
+    say(f"{others[-1].name}: {removal.cradle.describe()} They are removed. {removal.review.describe()}")
     say(f"The files are in {options.out.resolve()}")
     if options.window and (reason := _why_no_window()):
         say(reason)

@@ -154,6 +154,7 @@ class Removal:
             unit = film.unit(for_opencv(grey))
             changed &= np.logical_not(film.is_margin(x, y, unit))
             bare = tone.grey(tone.depth(unit) - wood)
+            bare = np.maximum(bare, np.minimum(unit, 0)) if tone.has_toe else bare
             return np.where(
                 changed, as_type(bare * np.float32(film.span) + np.float32(film.black), grey.dtype), grey
             )

@@ -1,6 +1,5 @@
 """Look at a removal for what remains, or was lost, and say where."""
 
-from napari_paintreg.images.channels import opaque
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from napari_paintreg.cradle.members import Cradle, Direction
 from napari_paintreg.cradle.shadow.levelling import remnants
 from napari_paintreg.cradle.shadow.model import Shadow
 from napari_paintreg.cradle.shadow.steps import calm, reach_of, robust_mean
+from napari_paintreg.images.channels import opaque
 from napari_paintreg.progress import in_parallel
 from napari_paintreg.verdict import Verdict
 
@@ -156,11 +156,18 @@ def _steps_along(shadow: Shadow, number: int) -> list[tuple[float, Finding]]:
     for one in remnants(shadow.bars, number, shadow.tone.depth(strip.grey)):
         for segment in () if one.is_core else np.unique(segments[one.rows]):
             if (own := segments[one.rows] == segment).sum() > 2 * alike:
-                measured[segment].append(robust_mean(one.heights[own], calm(one.unrest[own]), alike))
+                measured[segment].append((one.heights[own], calm(one.unrest[own])))
     steps = []
     for segment, edges in measured.items():
-        heights, variances = np.array(edges).T
-        heights += bar.plateau * (1 - shadow.cradle.members[number].strength * strengths[segment])
+        unremoved = bar.plateau * (1 - shadow.cradle.members[number].strength * strengths[segment])
+        if any(
+            abs(np.average(edge, weights=weights) + unremoved) < STEP * bar.plateau / 2
+            for edge, weights in edges
+        ):
+            continue
+        heights, variances = np.array(
+            [robust_mean(edge + unremoved, weights, alike) for edge, weights in edges]
+        ).T
         rows, least = segments == segment, np.abs(heights).min()
         grey = least / float(np.median(np.broadcast_to(strip.gain, strip.grey.shape)[rows]))
         agreed = len(edges) >= sum(strip.seen) and abs(np.sign(heights).sum()) == len(edges)

@@ -69,7 +69,7 @@ def lay_out(
 
     groups = search(usable, SEARCH_SIDES[0], part(progress, 0, 0.6)) if len(usable) > 1 else grown([])
     # Without features, tiles are placed one after the other: each may be the next one's only neighbour.
-    while 0 < len(strays()) <= MOST_STRAYS and len(groups[0].poses) > 1:
+    while 0 < len(strays()) <= MOST_STRAYS:
         before, groups = (
             len(strays()),
             grown(_by_texture(tiles, groups[0], strays(), part(progress, 0.6, 0.65))),
@@ -89,14 +89,19 @@ def lay_out(
 def _by_texture(
     tiles: Sequence[Subject], group: Group, strays: Sequence[int], progress: Progress
 ) -> list[Join]:
-    poses = upright(adjust(group.poses, group.joins, shapes := [tile.shape for tile in tiles]), shapes)
-    vacancies, joins = Vacancies(tiles, poses), []
+    shapes, alone = [tile.shape for tile in tiles], len(group.poses) == 1
+    poses = group.poses if alone else upright(adjust(group.poses, group.joins, shapes), shapes)
+    vacancies = Vacancies(tiles, poses)
+    joins: list[Join] = []
     found = in_parallel(
         lambda number: vacancies.find(tiles[number], progress), strays, progress, "Filling gaps"
     )
     for number, pose in zip(strays, found, strict=True):
         for pair in overlapping(tiles, poses | {number: pose}, number) if pose is not None else ():
-            joins.append(measure_join(tiles, *pair, fine=True, least=0) or assume_join(tiles, *pair))
+            if alone:  # there is no gap for it to fill, so the blocks must confirm it
+                joins += filter(None, [measure_join(tiles, *pair, fine=True)])
+            else:
+                joins.append(measure_join(tiles, *pair, fine=True, least=0) or assume_join(tiles, *pair))
     return joins
 
 

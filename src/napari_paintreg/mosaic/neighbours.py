@@ -18,7 +18,6 @@ NEAREST = 5  # a place is shown by four tiles at most: the fifth is a stranger, 
 DISTINCT = 0.55  # of the stranger's squared distance; a watermark or a camera's own marks never pass this
 FEWEST = 3  # features that agree on a pose
 MOST_PER_TILE = 10  # guesses; eight tiles surround one
-FINEST = 0.5  # px: a small tile is enlarged, or a narrow overlap holds too few features
 SLACK = 0.008  # of a tile's side, between features that agree
 TURN_SLACK_RAD, ZOOM_LIMIT = 0.3, 2.2
 _MIRRORED = np.arange(128).reshape(4, 4, 8)[::-1][:, :, -np.arange(8)].ravel()  # the bins of a mirrored patch
@@ -34,7 +33,7 @@ class Guess:
 
 def _features(tile: Subject, side: float) -> tuple[np.ndarray, np.ndarray]:
     """Rows of x, y and angle, in the tile's pixels; and their descriptors as bytes."""
-    pixel = max(FINEST if side > 2 * tile.side else 1, tile.side / side)
+    pixel = max(1.0, tile.side / side)
     grey, usable = tile.thumbnail(pixel)
     even = cv2.convertScaleAbs(local_contrast(grey / tile.grey_range).clip(-3, 3), alpha=42, beta=128)
     sift = cv2.SIFT_create(contrastThreshold=0.02, enable_precise_upscale=True)

@@ -17,6 +17,7 @@ SIDE = 320  # px of a tile
 SHARED_PIXELS = 6e6  # of the scene, up to which several tiles are sought at once: each takes 24 bytes a pixel
 MOST_PIXELS = 36e6  # of the scene; a larger mosaic is searched more coarsely
 LOUD = 2.5  # times a tile's usual contrast: such marks were the features' chance, and may repeat
+RUN = 31  # px: upright and level lines as long as this, a cradle's above all, fit in many places and are left out
 OVERLAP = 0.04, 0.7  # of the tile must lie on the mosaic
 CERTAIN = 7.0  # standard deviations; chance gives up to about 5.5
 STANDS_OUT = 1.3  # times the best peak elsewhere
@@ -31,7 +32,10 @@ def _texture(tile: Subject, pixel: float) -> np.ndarray:
     detail = cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 4)
     level = cv2.GaussianBlur(np.abs(detail), (0, 0), 3)
     usual = float(np.median(level)) + 1e-5 * tile.grey_range
-    return usable * detail / (level + usual) / (1 + (level / (LOUD * usual)) ** 2)
+    texture = usable * detail / (level + usual) / (1 + (level / (LOUD * usual)) ** 2)
+    for run in ((1, RUN), (RUN, 1)):
+        texture -= usable * cv2.blur(texture, run) / (cv2.blur(usable, run) + 1e-3)
+    return texture
 
 
 class Vacancies:

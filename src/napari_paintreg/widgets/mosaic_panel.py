@@ -1,5 +1,6 @@
 """The Mosaic panel: join tiles, see how well they join, and place one by hand."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ from qtpy.QtWidgets import QTableWidgetItem, QWidget
 from napari_paintreg.casebook.mosaics import mosaic_outputs, save_mosaic
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.project import Tiles
-from napari_paintreg.errors import LandmarkError
+from napari_paintreg.errors import LandmarkError, UsageError
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image
+from napari_paintreg.images.usable_area import UsableArea, find_usable_area
 from napari_paintreg.mosaic.assembly import named_apart
 from napari_paintreg.mosaic.result import Mosaic
 from napari_paintreg.progress import Progress
@@ -21,6 +23,7 @@ from napari_paintreg.verdict import Verdict
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.align_work import AlignWork
+from napari_paintreg.widgets.area_editor import AreaEditor
 from napari_paintreg.widgets.coordinates import fit_view, keep_in_view, look_at
 from napari_paintreg.widgets.history import History
 from napari_paintreg.widgets.internals import kept_panel, panels_of
@@ -34,6 +37,10 @@ from napari_paintreg.widgets.panel import Panel
 
 LOOK_PX = 420  # on the screen, of a tile when one goes to it
 _EMPTY = "Press Add files and choose all the frames or plates, in any order. They need to overlap by a tenth."
+_AREA = (
+    "What lies outside the green outline, or inside a red shape, is used only where no other tile shows the "
+    "painting. Correct them, then press Join."
+)
 
 
 def mosaic_panel() -> QWidget:
@@ -81,6 +88,20 @@ class MosaicPanel(Panel):
             "Place", "Join again, with the tile where the landmarks put it", self._place
         )
         self.picker = LandmarkPicker(viewer, self._picks, self.place_button, self.jobs)
+        self.area_editor: AreaEditor | None = None
+        self.area_button = controls.toggle(
+            "Usable area", "See and correct which part of the selected tile is picture", self._edit_area
+        )
+        self.area_tools = {
+            name: controls.button(name, tip, partial(self._use_area_tool, mode))
+            for name, mode, tip in (
+                ("Corners", "direct", "Drag the corners of the green outline"),
+                ("Leave out", "add_rectangle", "Draw around a label"),
+                ("Select", "select", "Move a shape; the Delete key removes it"),
+            )
+        }
+        self.reset_button = controls.button("Reset", "Go back to the area that was found", self._reset_area)
+        self._area_row = controls.row(*self.area_tools.values(), self.reset_button)
         self.outlines = controls.tick(
             "Outlines and gaps", "Show the tiles, and each join's gap in px", self._mark, True
         )
@@ -95,7 +116,8 @@ class MosaicPanel(Panel):
         )
         body = controls.scrolling(
             self._choosing,
-            controls.row(self.join_button, self.pick_button, self.undo_button),
+            controls.row(self.join_button, self.pick_button, self.area_button, self.undo_button),
+            self._area_row,
             self.picker,
             self.note,
             self.outlines,
@@ -133,6 +155,7 @@ class MosaicPanel(Panel):
         self._mark()
 
     def left(self) -> None:
+        self.area_button.setChecked(False)
         self.pick_button.setChecked(False)
         self._mark()
 
@@ -163,7 +186,45 @@ class MosaicPanel(Panel):
         self.work.remove(self.table.currentRow())
         self.list_tiles()
 
+    def _edit_area(self, on: bool) -> None:
+        editor, self.area_editor = self.area_editor, None
+        if editor:
+            try:
+                if area := editor.corrected():
+                    self.work.set_area(editor.number, area)
+                    self.list_tiles()
+            except UsageError as error:
+                self.jobs.note.say(str(error), controls.BAD)
+            editor.close()
+            if self.in_front:
+                self.entered()
+        if on:
+            self.pick_button.setChecked(False)
+            number = self.table.currentRow()
+            tile, own = self.work.tiles[number], self.work.areas.get(number)
+
+            def start(area: UsableArea) -> None:
+                if self.area_button.isChecked() and not self.area_editor:
+                    self.area_editor = AreaEditor(self.viewer, number, tile, area)
+                    self._mark()
+
+            self.jobs.run(lambda progress: own or find_usable_area(tile, progress), start)
+        self._refresh()
+
+    def _use_area_tool(self, mode: str) -> None:
+        if self.area_editor:
+            self.area_editor.use(mode)
+
+    def _reset_area(self) -> None:
+        editor, self.area_editor = self.area_editor, None
+        if editor:
+            editor.close()
+            self.work.set_area(editor.number, None)
+            self.list_tiles()
+            self._edit_area(True)
+
     def join(self) -> None:
+        self.area_button.setChecked(False)
         self.pick_button.setChecked(False)
         reference = self.photograph if self.anchor.isChecked() else None
         self.jobs.run(self.work.joining(reference, self.balance.isChecked()), self.show_mosaic)
@@ -191,6 +252,7 @@ class MosaicPanel(Panel):
     def restore(self, tiles: Tiles, layers: list[ImageLayer]) -> None:
         """Go on with these tiles, and with their mosaic if it is among the layers."""
         self.work.tiles, self.work.history = list(tiles.images), History(dict(tiles.placements))
+        self.work.areas = dict(tiles.areas)
         for layer in layers:
             mosaic = shown(layer).mosaic
             if (
@@ -206,6 +268,7 @@ class MosaicPanel(Panel):
 
     def start_afresh(self) -> None:
         """The last mosaic stays, as a layer."""
+        self.area_button.setChecked(False)
         self.pick_button.setChecked(False)
         self._close_marks()
         self.work, self.layer = MosaicWork(), None
@@ -224,7 +287,8 @@ class MosaicPanel(Panel):
     def _mark(self) -> None:
         if self.marks:
             self.marks.show(
-                self.in_front and self.outlines.isChecked() and not self._placing, self.table.currentRow()
+                self.in_front and self.outlines.isChecked() and not (self._placing or self.area_editor),
+                self.table.currentRow(),
             )
 
     def _close_marks(self) -> None:
@@ -298,6 +362,8 @@ class MosaicPanel(Panel):
     def _layer_removed(self, event: Any) -> None:
         if any(event.value in (marks.layer, marks.image) for marks in self.picker.marks):
             self.pick_button.setChecked(False)
+        if self.area_editor and event.value in (self.area_editor.tile, self.area_editor.shapes):
+            self.area_button.setChecked(False)
         if event.value is self.layer:
             self.layer = self.work.mosaic = None
             self._close_marks()
@@ -311,7 +377,7 @@ class MosaicPanel(Panel):
         self.table.setRowCount(len(self.work.tiles))
         for number, tile in enumerate(self.work.tiles):
             verdict = mosaic.alignments[number].verdict if mosaic else None
-            name = tile.name + " (by hand)" * (number in self.work.history.state)
+            name = tile.name + " (by hand)" * (number in self.work.history.state or number in self.work.areas)
             texts = (
                 name,
                 f"{gaps[number]:.2f} px" if number in gaps else "",
@@ -330,8 +396,14 @@ class MosaicPanel(Panel):
             not self.jobs.busy,
             self.photograph,
         )
+        editing, outdated = self.area_button.isChecked(), mosaic and mosaic.hand_areas != self.work.areas
+        self._area_row.setVisible(editing)
         if self._placing:
             self.note.say("")
+        elif editing:
+            self.note.say(_AREA)
+        elif outdated:
+            self.note.say("A usable area has changed. Press Join.", controls.CAUTION)
         elif mosaic:
             row = max(0, self.table.currentRow())
             advice = mosaic.alignments[row].advice
@@ -347,12 +419,13 @@ class MosaicPanel(Panel):
             else "Anchor to a photograph (open one first)"
         )
         self.anchor.setEnabled(reference is not None)
-        self._choosing.setEnabled(idle)
+        self._choosing.setEnabled(idle and not editing)
+        self.area_button.setEnabled(idle and bool(tiles))
         for button in (self.remove_button, self.new_button):
             button.setEnabled(bool(tiles))
         self.join_button.setEnabled(idle and bool(tiles))
         self.undo_button.setEnabled(idle and bool(self.work.history.past))
         self.place_button.setEnabled(idle and bool(self._placing and self._picks.landmarks(self._placing[1])))
         for control in (self.pick_button, self.export_button):
-            control.setEnabled(idle and mosaic is not None)
+            control.setEnabled(idle and mosaic is not None and not (editing or outdated))
         self.outlines.setVisible(self.marks is not None and not self._placing)

@@ -10,6 +10,7 @@ from napari_paintreg.errors import LandmarkError
 from napari_paintreg.geometry.transform import Model, project
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.shelf import Shelf
+from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.assembly import join_tiles
 from napari_paintreg.mosaic.result import Mosaic, Placement
 from napari_paintreg.progress import Progress, in_parallel, part
@@ -22,6 +23,7 @@ class MosaicWork:
     def __init__(self) -> None:
         self.tiles: list[Image] = []
         self.history: History[dict[int, Placement]] = History({})
+        self.areas: dict[int, UsableArea] = {}  # as the user corrected them; replaced, never changed
         self.mosaic: Mosaic | None = None
         self.anchor: Image | None = None  # the photograph last anchored to
         self._shelf = Shelf()
@@ -38,6 +40,7 @@ class MosaicWork:
             return other - (other > number)
 
         del self.tiles[number]
+        self.areas = {shifted(tile): area for tile, area in self.areas.items() if tile != number}
         self.mosaic = None
         self.history = History(
             {
@@ -48,7 +51,7 @@ class MosaicWork:
         )
 
     def joining(self, reference: Image | None, balance: bool) -> Callable[[Progress], Mosaic]:
-        tiles = list(self.tiles)
+        tiles, areas = list(self.tiles), self.areas
         if (
             reference and self.anchor and reference.pixels is not self.anchor.pixels
         ):  # those clicks were on another
@@ -62,7 +65,12 @@ class MosaicWork:
 
         def join(progress: Progress) -> Mosaic:
             mosaic = join_tiles(
-                tiles, reference, balance=balance, placements=placements, progress=part(progress, 0, 0.8)
+                tiles,
+                reference,
+                balance=balance,
+                placements=placements,
+                areas=areas,
+                progress=part(progress, 0, 0.8),
             )
             mosaic.image.pyramid.overview(
                 SMALLEST_LEVEL, lambda share, _: progress(0.8 + 0.2 * share, "Drawing")
@@ -70,6 +78,11 @@ class MosaicWork:
             return mosaic
 
         return join
+
+    def set_area(self, tile: int, area: UsableArea | None) -> None:
+        """None leaves it to be found."""
+        others = {other: own for other, own in self.areas.items() if other != tile}
+        self.areas = others | ({tile: area} if area else {})
 
     def place(self, tile: int, landmarks: Landmarks, on_reference: bool) -> None:
         """Landmarks from the reference, or from the mosaic, to a tile. The mosaic's become a neighbour's."""

@@ -55,7 +55,7 @@ class ProjectState:
             tuple(spots),
             work.model,
             self.align.method.chosen,
-            Tiles(tuple(tiles.tiles), tiles.history.state),
+            Tiles(tuple(tiles.tiles), tiles.history.state, tiles.areas),
             hand_off,
             self._compare.figures,
             name,
@@ -119,7 +119,7 @@ def has_work(project: Project) -> bool:
         or entry.mm_per_px
         for entry in project.entries
     )
-    return bool(project.landmarks or project.tiles.placements) or any(worked)
+    return bool(project.landmarks or project.tiles.placements or project.tiles.areas) or any(worked)
 
 
 def fingerprint(project: Project) -> object:
@@ -145,7 +145,7 @@ def fingerprint(project: Project) -> object:
         for one in project.entries
     ]
     spots = [(list(spot), points(spot.values())) for spot in project.landmarks]
-    tiles = list(map(image, project.tiles.images)), project.tiles.placements
+    tiles = list(map(image, project.tiles.images)), project.tiles.placements, project.tiles.areas
     return (
         entries,
         spots,

@@ -82,7 +82,10 @@ def _ends(bar: Bar, view: View, free: np.ndarray) -> tuple[float, float]:
     """An end is a run of stretches, up to the panel's edge, in which edges that are plain elsewhere are gone."""
     votes = np.array([edge.votes for edge in bar.edges])
     grey = np.mean([edge.sides for edge in bar.edges], axis=(0, 1))
-    rows = np.flatnonzero(np.isfinite(votes).any(axis=0) & free & (np.abs(grey - 0.5) < 0.5 - MURKY))
+    beside = bar.edges[0].sides[int(bar.rise is None)][votes[0] > PLAIN_VOTE]
+    # On paint that dark its edges are plain elsewhere, unless the film's toe hides them.
+    darkest = min(MURKY, np.percentile(beside, 25) / 2) if len(beside) else MURKY
+    rows = np.flatnonzero(np.isfinite(votes).any(axis=0) & free & (grey > darkest) & (grey < 1 - MURKY))
     if len(rows) < 12:
         return np.nan, np.nan
     shown = np.nanmax(votes[:, rows], axis=0)

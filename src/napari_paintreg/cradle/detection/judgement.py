@@ -12,6 +12,7 @@ from napari_paintreg.cradle.detection.evidence import Evidence
 # Wobble is in px of a picture 1,400 px long. Members measure 0.1 to 0.7, and a steady hand about 1.
 RULED, STRAIGHT, WAVERING = 0.5, 0.75, 0.9
 PLAIN_GRAIN = 0.25  # log ratio; the gaps between members give about 0 or less
+LONE_GRAIN = 0.6  # for a bar or two: the panel's own grain changes by up to 0.5 from place to place
 PLAIN_GAP = 0.3  # of an edge's height: the dark line where a slot is wider than the member in it
 SLOTTED = 0.3  # of an edge's height that is lost at a crossing
 PLAIN_EDGES = 0.5  # mean vote below which bars that nothing else speaks for are chance
@@ -52,14 +53,15 @@ class Family:
         """Why the bars as a whole may be paint; empty if they are surely a cradle or a stretcher."""
         wobble, counts = self._usual("wobble"), [len(bars) for bars in self.bars]
         whole = [sum(len(bar.edges) == 2 for bar in bars) for bars in self.bars]
-        crossed, grained = min(counts) > 0, self._usual("grain") > PLAIN_GRAIN
+        crossed = min(counts) > 0
+        grained = self._usual("grain") > (PLAIN_GRAIN if crossed or max(counts) > 2 else LONE_GRAIN)
         lattice = min(whole) >= 2 and sum(whole) >= LATTICE
         unshown = self._usual("shown") < UNSHOWN
         if not self.evidence:
             return "nothing was found"
         if self._usual("shown") > SHOWN:
             return "it shows in the photograph"
-        if self.stops_short and not (grained and wobble < RULED):
+        if self.stops_short and not self._has_gaps:
             return "it stops short of the panel's edge"
         signs = grained + self._has_gaps + lattice
         if signs > 1 or (self._has_gaps and not wobble > WAVERING):
@@ -83,7 +85,7 @@ class Family:
         siblings = sum(1 / SAME_WIDTH < other.width / bar.width < SAME_WIDTH for other in parallel) - 1
         if own.shown > SHOWN and not (siblings > 1 and own.gap > PLAIN_GAP):
             return "it shows in the photograph"
-        if siblings > 1 or own.gap > PLAIN_GAP or (own.grain > PLAIN_GRAIN and own.wobble < RULED):
+        if siblings > 1 or own.gap > PLAIN_GAP or (own.grain > LONE_GRAIN and own.wobble < RULED):
             return ""
         if own.missing > MISSING:
             return "it stops short of the panel's edge"

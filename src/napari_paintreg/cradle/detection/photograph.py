@@ -9,7 +9,14 @@ import numpy as np
 from napari_paintreg.cradle.detection.bars import Bar, View
 from napari_paintreg.cradle.detection.overview import Overview
 from napari_paintreg.geometry.transform import Transform
-from napari_paintreg.images.channels import display_range, for_opencv, holds_data, is_colour, shown_range, without_alpha
+from napari_paintreg.images.channels import (
+    display_range,
+    for_opencv,
+    holds_data,
+    is_colour,
+    shown_range,
+    without_alpha,
+)
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import load
 

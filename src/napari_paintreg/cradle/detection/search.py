@@ -23,6 +23,7 @@ SLIM = (
     1 / 70
 )  # of the panel's longer side: narrower bars are grain or brush strokes, unless they come in a row
 RIM = 4.0  # px of the film's overview by which the panel is larger than the part that can be measured
+CONCLUSIVE = 3.3  # `Family.support`; gaps that are taken for members reach about 2.5
 BRIGHT_BIAS = 0.3  # of `Family.support`: nearly all X-rays are negatives
 
 
@@ -110,10 +111,13 @@ def _search(
         }
         return Family(bars, evidence, dark)
 
-    polarities = (False, True) if inverted is None else (inverted,)
-    family, *other = in_parallel(family_of, polarities, part(progress, 0.5, 1), "Telling wood from paint")
-    lead = family.support - other[0].support + BRIGHT_BIAS if other and not other[0].doubt else np.inf
-    family = other[0] if lead < 0 else family
+    progress(0.6, "Telling wood from paint")
+    family, lead = family_of(bool(inverted)), np.inf
+    if inverted is None and (family.doubt or family.support < CONCLUSIVE):
+        progress(0.8, "Telling wood from paint")
+        if not (dark := family_of(True)).doubt:
+            lead = family.support + BRIGHT_BIAS - dark.support
+            family = dark if lead < 0 else family
     members, candidates = [], []
     for direction, view, bars, count in zip(Direction, views, family.bars, counts, strict=True):
         for bar in bars if count or not family.is_chance else ():

@@ -5,10 +5,11 @@ import numpy as np
 
 WIDEST = 9  # columns
 PLAIN, FOLLOWED = (
-    3.5,
-    1.8,
+    2.8,
+    1.4,
 )  # times the usual depth of dark lines: where a split is found, and as far as it is followed
 FAINTEST = 0.04  # of the grey range
+ALONG = 16  # px over which lines are averaged: a split keeps its course, and craquelure does not
 SHORTEST = 60  # px, and at least four stretches
 
 
@@ -18,7 +19,7 @@ def heal_splits(grey: np.ndarray, free: np.ndarray, stretch: float) -> tuple[np.
     An edge only rises or falls, and the gap in a slot is no longer than its crossing: neither is taken for one.
     """
     closed = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, np.ones((1, WIDEST), np.uint8))
-    depth = closed - grey
+    depth = cv2.blur(closed - grey, (1, int(ALONG / stretch) | 1))
     if not free.any():
         return grey, free
     usual = max(float(np.percentile(depth[free][::3], 90)), FAINTEST / PLAIN)

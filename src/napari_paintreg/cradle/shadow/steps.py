@@ -85,7 +85,7 @@ def robust_mean(values: np.ndarray, weights: np.ndarray, alike: float) -> tuple[
         return 0.0, 1.0
     values, weights = values[weights > 0], weights[weights > 0]
     mean, trust = np.average(values, weights=weights), weights
-    for _ in range(5):
+    for _ in range(3):
         misses = (values - mean) * np.sqrt(weights)
         trust = weights / (1 + (misses / (3 * np.median(np.abs(misses)) + 1e-9)) ** 2)
         mean = np.average(values, weights=trust)

@@ -15,11 +15,13 @@ from napari_paintreg.cradle.frame import look_up
 from napari_paintreg.cradle.shadow.strips import Strip
 
 GREYS = np.linspace(-1, 2, 3073)  # the working scale, with room for what removal pushes beyond it
+TOE = 0.3  # of the grey range
 KNOTS = np.array([0, 0.05, 0.12, 0.25, 0.42, 0.6, 0.8, 1])  # closer in the toe of the film
 # Of the greatest rise. Among the highlights this limits how far contrast is raised; in the toe it is only lowered.
-LEAST_RISE = np.interp(KNOTS, [0, 0.25], [0.04, 0.12])
+LEAST_RISE = np.interp(KNOTS, [0, TOE], [0.04, 0.12])
+FLOOR_RISE = 0.1  # of the greatest rise
 TILT_PRIOR = 1.0  # expected size of the curve's overall slope, relative to its mean
-BEND_PRIOR = 0.3  # expected change of its slope from knot to knot; a toe may be far sharper
+BEND_PRIOR = 0.18  # expected change of its slope from knot to knot; a toe may be far sharper
 PAIRS_PER_EDGE = 150
 WITNESSES_PER_WIDTH = 6  # independent steps along one width of an edge: paint is alike over shorter stretches
 
@@ -44,6 +46,11 @@ class Tone:
         even = np.linspace(self.depths[0], self.depths[-1], 4 * len(GREYS))
         back = np.interp(even, self.depths, GREYS) - even
         return (self.depths - GREYS).astype(np.float32)[None], back.astype(np.float32)[None], even
+
+    @property
+    def has_toe(self) -> bool:
+        """Whether the film's darkest level is its floor, which no less wood could make darker."""
+        return bool(self.rises[0] < FLOOR_RISE * self.rises.max())
 
     def gain(self, grey: np.ndarray) -> np.ndarray:
         """By how much `depth` stretches the contrast of a 2D array."""
@@ -90,7 +97,9 @@ def fit_tone(strips: Sequence[Strip]) -> Tone:
         slopes = np.column_stack(
             [(misses(rises + 1e-3 * unit, trust) - now) / 1e-3 for unit in np.eye(len(KNOTS))]
         )
-        prior = np.vstack([bends / np.sqrt(1 + (bends @ rises / 2) ** 2)[:, None], tilt])
+        prior = np.vstack(
+            [bends / np.sqrt(1 + (KNOTS[1:-1] < TOE) * (bends @ rises / 2) ** 2)[:, None], tilt]
+        )
         terms = np.vstack([slopes * root[:, None], prior, level])
         step = np.linalg.lstsq(terms, -np.r_[now * root, prior @ rises, level @ (rises - 1)])[0]
         rises = rises + step / max(1, np.abs(step).max() / 0.3)
@@ -108,6 +117,6 @@ def _pairs(strip: Strip, side: int) -> np.ndarray | None:
         return None
     witnesses = len(rows) * strip.stretch / strip.frame.width * WITNESSES_PER_WIDTH
     rows = rows[:: -(-len(rows) // PAIRS_PER_EDGE)]
-    weights = np.sqrt(strip.trust[rows, across].mean(axis=1)) + 1e-6
+    weights = strip.trust[rows, across].mean(axis=1) + 1e-6
     greys = (strip.grey[rows, band].mean(axis=1) for band in (inside, outside))
     return np.array([*greys, weights * witnesses / weights.sum()])
