@@ -192,3 +192,14 @@ def test_a_batch_leaves_a_painted_cross_and_says_so(sample, bare, tmp_path):
     assert not (tmp_path / "out/panel/decradled").exists()
     assert len(load_project(tmp_path / "out/panel/panel.paintreg")["xray"].cradle.cradle.candidates) == 2
     assert "may be paint" in (tmp_path / "out/panel/report.html").read_text(encoding="utf-8")
+
+
+def test_a_ruler_and_the_bare_film_beside_a_shaped_panel_keep_their_pixels(cradled):
+    xray = np.pad(as_bytes(0.1 + 0.8 * cradled), [(30, 130), (30, 30)], constant_values=5)
+    xray[:330, :260] = 5
+    xray[-80:-40, 60:-60] = 90
+    removal = remove_cradle(xray)
+    result = removal.result()[:, :]
+    assert counts(removal.cradle) == (4, 3)
+    for beside in (np.s_[:330, :260], np.s_[-128:]):
+        np.testing.assert_array_equal(result[beside], xray[beside])

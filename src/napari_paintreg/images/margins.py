@@ -1,6 +1,6 @@
 """What is in a file but is not the picture: padding, a film's rim and rounded corners, and lead labels.
 
-The functions take a grey overview, and return convex (N, 2) outlines in its (x, y) pixels.
+The functions take a grey overview, and return (N, 2) outlines in its (x, y) pixels.
 """
 
 import cv2
@@ -15,13 +15,17 @@ LEAST_PICTURE = 0.1  # of the file's area; what is smaller is rather a sparse ma
 LARGEST_CORNER = 0.004  # of the picture's area is cut off by one rounded corner
 LARGEST_LABEL = 0.02  # of the picture's area
 LABEL_STEP = 0.25  # of the grey range between a label and what lies just around it
+NARROWEST_BAY = 0.12  # of the longer side: the gaps between members may be as black, but are narrower
 MOST_LABELS = 60  # letters on one film; more are highlights, or fillings
 
 
-def picture_outline(overview: np.ndarray, present: np.ndarray | None = None) -> np.ndarray | None:
+def picture_outline(
+    overview: np.ndarray, present: np.ndarray | None = None, crumb: float = 0.01
+) -> np.ndarray | None:
     """The outline of what is not padding or margin, or None if that is all that is `present`.
 
-    It is convex, so that a black background is only left out where no paint lies beyond it.
+    It is convex, so that a black background is only left out where no paint lies beyond it. What lies apart
+    on the margin, and is under `crumb` of the largest part, is left out with it.
     """
     grey = overview.astype(np.float32)
     present = np.ones(grey.shape, bool) if present is None else present
@@ -35,7 +39,7 @@ def picture_outline(overview: np.ndarray, present: np.ndarray | None = None) -> 
         picture = cv2.morphologyEx((whole & ~margin).view(np.uint8), cv2.MORPH_OPEN, np.ones((THIN, THIN)))
         if not margin.any() or picture.mean() < LEAST_PICTURE:
             break
-        outline = _hull(_without_crumbs(picture))
+        outline = _hull(_without_crumbs(picture, crumb))
         hull = filled([outline], grey.shape)
         whole, inside = present & (hull > 0), present & (cv2.erode(hull, np.ones((THIN, THIN))) > 0)
     return outline
@@ -90,10 +94,10 @@ def _in_corners(parts: np.ndarray, boxes: np.ndarray, corners: np.ndarray, insid
     return found if len(found) > 1 else []
 
 
-def _without_crumbs(picture: np.ndarray) -> np.ndarray:
+def _without_crumbs(picture: np.ndarray, crumb: float) -> np.ndarray:
     """Without the dust and lettering that lie on a margin."""
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(picture)
-    kept = boxes[:, cv2.CC_STAT_AREA] > 0.01 * boxes[1:, cv2.CC_STAT_AREA].max()
+    kept = boxes[:, cv2.CC_STAT_AREA] > crumb * boxes[1:, cv2.CC_STAT_AREA].max()
     kept[0] = False
     return kept.view(np.uint8).take(parts)
 
@@ -112,7 +116,7 @@ def label_outlines(overview: np.ndarray, inside: np.ndarray) -> list[np.ndarray]
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(
         (inside & (grey > white - EXTREME * span)).view(np.uint8)
     )
-    outlines, largest = [], LARGEST_LABEL * np.count_nonzero(inside)
+    outlines, proven, largest = [], False, LARGEST_LABEL * np.count_nonzero(inside)
     for number, (left, top, width, height, area) in enumerate(boxes.tolist()):
         if not (number and 10 <= area < largest):
             continue
@@ -123,9 +127,25 @@ def label_outlines(overview: np.ndarray, inside: np.ndarray) -> list[np.ndarray]
         ring = grey[window][around > soft]
         plateau = grey[window][cv2.erode(own, np.ones((2, 2))) > 0]
         sharp = len(ring) and white - np.percentile(ring, 90) > LABEL_STEP * span
-        if sharp and len(plateau) > 4 and white - np.median(plateau) < FLAT * span:
+        if len(plateau) > 4 and white - np.median(plateau) < FLAT * span:
+            proven |= bool(sharp)  # one sharp letter vouches for the others, which may lie on bright paint
             outlines.append(_hull(soft) + (left, top))
-    return outlines if len(outlines) <= MOST_LABELS else []
+    return outlines if proven and len(outlines) <= MOST_LABELS else []
+
+
+def bay_outlines(overview: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
+    """Around the wide bays of margin that reach into the outline, as beside the arms of a cross. Not convex."""
+    if inside.all():
+        return []
+    grey, side = overview.astype(np.float32), round(NARROWEST_BAY * max(overview.shape)) | 1
+    low, high = np.percentile(grey[::3, ::3], [0.5, 99.5])
+    around = (cv2.dilate(inside.view(np.uint8), None, iterations=THIN) > 0) & ~inside
+    even = np.abs(cv2.medianBlur(grey, 3) - np.median(grey[around])) <= FLAT * (high - low)
+    bare = cv2.morphologyEx((even | ~inside).view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
+    parts = cv2.connectedComponents(bare)[1]
+    bays = np.isin(parts, np.unique(parts[~inside])) & (bare > 0) & inside
+    contours = cv2.findContours(bays.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [contour[:, 0].astype(float) for contour in contours if cv2.contourArea(contour) > side**2 / 2]
 
 
 def _hull(mask: np.ndarray) -> np.ndarray:

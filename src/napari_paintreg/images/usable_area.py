@@ -9,11 +9,12 @@ import numpy as np
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.channels import holds_data, may_lack_data
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.margins import filled, label_outlines, picture_outline
+from napari_paintreg.images.margins import bay_outlines, filled, label_outlines, picture_outline
 from napari_paintreg.images.pixels import converted
 from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.progress import Progress, silent
 
+APART = 0.15  # of the painting's area: a smaller thing that lies beside it is a ruler or a tag
 SIDE = 1024  # px: the resolution at which the area is sought
 
 
@@ -80,8 +81,9 @@ def find_usable_area(image: Image, progress: Progress = silent) -> UsableArea:
     if image not in _found:
         index = image.grey.index_within(SIDE)
         overview, known = image.grey.overview(SIDE, progress), present(image, index, progress)
-        outline = picture_outline(overview, known)
-        labels = label_outlines(overview, UsableArea(outline).mask(overview.shape) & known)
+        outline = picture_outline(overview, known, APART)
+        inside = UsableArea(outline).mask(overview.shape)
+        labels = label_outlines(overview, inside & known) + bay_outlines(overview, inside)
 
         def enlarged(polygon: np.ndarray) -> np.ndarray:
             return (polygon + 0.5) * 2**index - 0.5

@@ -149,7 +149,7 @@ def _pairs(
     """Every bar that the edges allow, the strongest first. `own` are those of this direction so far."""
     (length, side), free = view.usable.shape, view.free(crossing)
     panel = view.usable[:: max(1, length // 64)].mean(axis=0)
-    first, last = np.flatnonzero(panel >= panel.max() / 2)[[0, -1]].tolist()
+    first, last = np.flatnonzero(panel >= panel.max() / 4)[[0, -1]].tolist()
     for edge in edges:  # the panel's own outline is no edge of a member
         outside = np.median(edge.sides[int(edge.height < 0)])
         if outside < BARE and steadiness(edge, free) > STEADY:

@@ -2,7 +2,7 @@
 
 By equation 3 of the paper a unit of wood raises the grey level I by C - I, so the shadow adds in
 -log(C - I). Real films bend that line, so here the rise is a gentle curve, fitted to the steps at all edges
-at once. A flat curve is the additive model of equation 4, and the fit tends to it where the edges say little.
+at once. A flat curve is the additive model of equation 4; where the edges say little, the fit tends to a falling line.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ KNOTS = np.array([0, 0.05, 0.12, 0.25, 0.42, 0.6, 0.8, 1])  # closer in the toe 
 # Of the greatest rise. Among the highlights this limits how far contrast is raised; in the toe it is only lowered.
 LEAST_RISE = np.interp(KNOTS, [0, TOE], [0.04, 0.12])
 FLOOR_RISE = 0.1  # of the greatest rise
-TILT_PRIOR = 1.0  # expected size of the curve's overall slope, relative to its mean
+USUAL_TILT, TILT_PRIOR = (
+    -0.7,
+    1.0,
+)  # the curve's overall slope, relative to its mean, and how far it may differ
 BEND_PRIOR = 0.18  # expected change of its slope from knot to knot; a toe may be far sharper
 PAIRS_PER_EDGE = 150
 WITNESSES_PER_WIDTH = 6  # independent steps along one width of an edge: paint is alike over shorter stretches
@@ -101,7 +104,9 @@ def fit_tone(strips: Sequence[Strip]) -> Tone:
             [bends / np.sqrt(1 + (KNOTS[1:-1] < TOE) * (bends @ rises / 2) ** 2)[:, None], tilt]
         )
         terms = np.vstack([slopes * root[:, None], prior, level])
-        step = np.linalg.lstsq(terms, -np.r_[now * root, prior @ rises, level @ (rises - 1)])[0]
+        off = prior @ rises
+        off[-1] -= USUAL_TILT / TILT_PRIOR
+        step = np.linalg.lstsq(terms, -np.r_[now * root, off, level @ (rises - 1)])[0]
         rises = rises + step / max(1, np.abs(step).max() / 0.3)
         rises = np.maximum(rises, 1.02 * LEAST_RISE * rises.max())
     return Tone(rises)
