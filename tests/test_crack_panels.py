@@ -8,10 +8,12 @@ import tifffile
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
 
+from napari_paintreg import Image
 from napari_paintreg.registration import evaluation
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.coordinates import look_at, to_pixel
 from napari_paintreg.widgets.internals import canvas_of
+from tests.test_craquelure import two_kinds
 from tests.window import Mouse, bring_up, finish, pick, press, settle, unfold, until
 
 pytestmark = pytest.mark.window
@@ -49,6 +51,19 @@ def test_find_correct_overlay_and_export_cracks(window, sample, tmp_path, monkey
     assert before[292:308, 255:345].any() and not saved[292:308, 255:345].any() and saved[340, 255:345].all()
     assert np.array_equal(saved[400:], before[400:])
 
+    press(panel.measure_button)
+    finish(panel.jobs)
+    assert "px of crack" in panel.figures.text() and panel.chart.isVisible()
+    pick(panel.view, "density")
+    finish(panel.jobs)
+    assert drawn[:, :].max() == 255 and drawn[:, :].min() > 0
+    pick(panel.view, "one map of all layers")
+    finish(panel.jobs)
+    press(panel.export_button)
+    finish(panel.jobs)
+    assert np.array_equal(tifffile.imread(tmp_path / "sample VIS all layers.cracks.tif"), drawn[:, :])
+    assert not panel.chart.isVisible()
+
     pick(panel.view, "all aligned layers")
     finish(panel.jobs)
     red, green = (layer.data[0][:, :] > 127 for layer in viewer.layers if layer.visible)
@@ -59,6 +74,27 @@ def test_find_correct_overlay_and_export_cracks(window, sample, tmp_path, monkey
     viewer.layers.remove("sample VIS")
     finish(panel.jobs)
     assert not any(layer.name.startswith("sample VIS") for layer in viewer.layers)
+
+
+def test_a_lesson_is_learnt_and_undone(window):
+    ground, fine, broad, _, only_broad = two_kinds()
+    viewer, panels = window([Image(ground * (1 - 0.2 * fine) * (1 - 0.6 * broad), "a")])
+    panel = bring_up(panels["Cracks"])
+    press(panel.find_button)
+    finish(panel.jobs)
+    assert not panel.learn_button.isEnabled()
+    press(panel.erase_button)
+    panel.brush.layer.brush_size = 9
+    mouse = Mouse(viewer, canvas_of(viewer), viewer.layers["a"])
+    for point in np.argwhere(only_broad[:260])[::90, ::-1]:
+        mouse.click(point)
+    finish(panel.jobs)
+    marked = [(panel.work.cracks.mask[300:, :] > 0)[only_broad[300:]].mean()]
+    for button in (panel.learn_button, panel.undo_button):
+        press(button)
+        finish(panel.jobs)
+        marked.append((panel.work.cracks.mask[300:, :] > 0)[only_broad[300:]].mean())
+    assert marked[1] < 0.6 * marked[0] and marked[2] == marked[0]
 
 
 def test_inspect_reject_keep_and_compare(window, sample, tmp_path, monkeypatch):

@@ -43,7 +43,7 @@ def test_the_cracks_of_the_sample_are_found(sample, modality):
 def test_underdrawing_and_wood_grain_are_not_cracks(sample):
     panel = sample.panel
     drawing = panel.underdrawing & (cv2.dilate(panel.cracks.view(np.uint8), np.ones((5, 5))) == 0)
-    assert (segment_cracks(panel.infrared).mask[:, :][drawing] > 0).mean() < 0.2
+    assert (segment_cracks(panel.infrared).mask[:, :][drawing] > 0).mean() < 0.1
     assert segment_cracks(0.5 + 0.05 * wood_grain((300, 300), 9, 4)).share() < 0.003
 
 

@@ -39,6 +39,47 @@ def crack_network(seed):
         points = (points * turn + SIDE / 2 * (1 + 1j)) * fineness
         level = int(LEVELS * fading**generation * rng.uniform(0.75, 1))
         draw_path(strength, np.column_stack([points.real, points.imag]), level, 1, cv2.LINE_8)
+    return _as_network(strength, fineness, cell)
+
+
+def fine_network(seed):
+    """As `crack_network`, for a panel seen from afar: close, wavering cracks along the grain, and rungs between."""
+    rng = np.random.default_rng([9, seed])
+    gap, fine = between(rng, 7, 32), 2
+    side = int(1.5 * SIDE)
+    strength = np.zeros((fine * SIDE,) * 2, np.uint8)
+    turn = np.exp(1j * (rng.normal(0, 0.06) if rng.random() < 0.7 else rng.uniform(0, np.pi)))
+
+    def draw(points, level):
+        points = ((points - side / 2 * (1 + 1j)) * turn + SIDE / 2 * (1 + 1j)) * fine
+        draw_path(strength, np.column_stack([points.real, points.imag]), int(LEVELS * level), 1, cv2.LINE_8)
+
+    starts = np.cumsum(gap * np.exp(rng.normal(0, 0.25, int(side / gap))))
+    wander, rough = rng.uniform(0.1, 0.33) * gap, rng.uniform(0.3, 0.5 + gap / 14)
+    lines = starts[:, None] + np.array(
+        [
+            wander * smooth_noise((2, side), gap * between(rng, 1.5, 6), rng)[0]
+            + rough * smooth_noise((2, side), between(rng, 4, 9) + gap / 4, rng)[0]
+            for _ in starts
+        ]
+    )
+    along, run, rung = np.arange(side), gap * between(rng, 3, 30), gap * between(rng, 0.8, 7)
+    faint = rng.uniform(0.45, 1)
+    for line, neighbour in zip(lines, lines[1:], strict=False):
+        start = 0
+        while start < side - 2:
+            stop = start + 12 + int(rng.exponential(run))
+            draw((line + 1j * along)[start:stop], rng.uniform(0.5, 1))
+            start = stop - 1 + int(rng.exponential(gap) * (rng.random() < 0.5))
+        for y in np.cumsum(rung * np.exp(rng.normal(0, 0.45, int(side / rung)))):
+            ends = np.clip([y, y + rng.normal(0, 0.25 * gap)], 0, side - 1).astype(int)
+            points = np.linspace(line[ends[0]] + 1j * ends[0], neighbour[ends[1]] + 1j * ends[1], 4)
+            points[1:3] += 1j * rng.normal(0, 0.05 * gap, 2)
+            draw(points[: 3 if rng.random() < 0.15 else 4], faint * rng.uniform(0.6, 1))
+    return _as_network(strength, fine, gap)
+
+
+def _as_network(strength, fineness, cell):
     distance, nearest = cv2.distanceTransformWithLabels(
         (strength == 0).astype(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )

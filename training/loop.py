@@ -24,6 +24,8 @@ def options(description, steps, weights):
     parser.add_argument(
         "--work", type=Path, default=Path("build/training"), help="for material and checkpoints"
     )
+    parser.add_argument("--start", type=Path, help="weights to go on from, instead of random ones")
+    parser.add_argument("--rate", type=float, default=1, help="of learning, as a share of the usual")
     parser.add_argument("--out", type=Path, default=weights)
     return parser.parse_args()
 
@@ -40,13 +42,15 @@ def train(make_network, loss_of, settings, metadata=None):
     if reached.exists():
         network.load_state_dict(load_file(checkpoint))
         first = json.loads(reached.read_text())
+    elif settings.start:
+        network.load_state_dict(load_file(settings.start))
     kernels = [each for each in network.parameters() if each.ndim == 4 and min(each.shape[:2]) > 4]
     others = [each for each in network.parameters() if all(each is not kernel for kernel in kernels)]
     momenta = [torch.zeros_like(kernel) for kernel in kernels]
     adam = torch.optim.AdamW(others, ADAM_RATE, weight_decay=0, fused=True)
     began, recent = time.monotonic(), []
     for step in range(first, settings.steps):
-        pace = min((step - first + 1) / WARM_STEPS, 1, 1.4 * (1 - step / settings.steps))
+        pace = settings.rate * min((step - first + 1) / WARM_STEPS, 1, 1.4 * (1 - step / settings.steps))
         losses = loss_of(network, stock, np.random.default_rng([settings.seed, step]))
         network.zero_grad()
         sum(losses.values()).backward()

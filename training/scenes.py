@@ -54,6 +54,24 @@ def paint_scene(seed):
     return _bytes(views)
 
 
+def impasto_scene(seed):
+    """(2, SIDE, SIDE) uint8: heavy paint in visible light, and on a hard film that shows mostly its thickness."""
+    rng = np.random.default_rng([10, seed])
+    palette = _palette(rng)
+    palette[:, 0] = palette[:, 0].mean() + (palette[:, 0] - palette[:, 0].mean()) * between(rng, 0.25, 1)
+    paint, regions = _lay_in(rng, palette)
+    height, lead = np.zeros(SHAPE, np.float32), paint[..., 3] * np.float32(rng.uniform(0.1, 1))
+    _brush(rng, palette, regions, paint, height, lead, between(rng, 2.5, 16))
+    weave = _weave(rng, between(rng, 2.5, 10))
+    relief = height / (height.std() + 1e-3) * between(rng, 0.4, 2.5)
+    relief += between(rng, 0.02, 0.2) * (weave * np.exp(-np.abs(relief)) + smooth_noise(SHAPE, 2.5, rng))
+    mass = lead / (lead.std() + 1e-3) + between(rng, 0.1, 2) * height / (height.std() + 1e-3)
+    mass = (mass - mass.mean()) / mass.std()
+    mass += between(rng, 0.03, 0.3) * weave + between(rng, 0.1, 0.7) * clouds(rng, between(rng, 4, 20), 0.5)
+    film = 0.5 + 0.45 * np.tanh(between(rng, 0.4, 1.6) * (mass + rng.normal(0, 0.4)))
+    return _bytes([_lit(rng, paint[..., 0], relief), film])
+
+
 def still_life(seed):
     """The sample painting, small, as `paint_scene` gives it. This one has cracks of its own."""
     rng = np.random.default_rng([1, seed])
@@ -143,9 +161,9 @@ def _lay_in(rng, palette):
     return paint, regions
 
 
-def _brush(rng, palette, regions, paint, height, lead):
+def _brush(rng, palette, regions, paint, height, lead, brush=None):
     """Lay strokes in place. The lead of a covered stroke stays, as it does in an X-ray."""
-    brush, impasto = between(rng, 3.5, 35), between(rng, 0.3, 5)
+    brush, impasto = brush or between(rng, 3.5, 35), between(rng, 0.3, 5)
     opacity, disorder, stray = between(rng, 0.15, 2), between(rng, 0.1, 2), rng.uniform(0, 0.6)
     flow = rng.uniform(0, np.pi) + rng.uniform(0, 1) * smooth_noise(SHAPE, 120, rng)
     rows, columns = np.indices(SHAPE, np.float32)

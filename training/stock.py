@@ -7,8 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from training.lines import crack_network, lookalikes, sketch
-from training.scenes import between, cracked_panel, fabric, paint_scene, still_life
+from training.drawings import drawing
+from training.lines import crack_network, fine_network, lookalikes, sketch
+from training.photographs import photograph
+from training.scenes import between, cracked_panel, fabric, impasto_scene, paint_scene, still_life
 
 MAKERS = {
     paint_scene: 500,
@@ -18,6 +20,10 @@ MAKERS = {
     fabric: 400,
     sketch: 200,
     cracked_panel: 50,
+    fine_network: 250,
+    drawing: 500,
+    photograph: 300,
+    impasto_scene: 500,
 }
 
 
@@ -30,6 +36,10 @@ class Stock:
     fabrics: np.ndarray
     sketches: np.ndarray
     panels: np.ndarray
+    fine_networks: np.ndarray
+    drawings: np.ndarray
+    photographs: np.ndarray
+    impasto: np.ndarray
 
 
 def load_stock(folder: Path) -> Stock:

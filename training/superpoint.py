@@ -30,10 +30,10 @@ def views(stock, rng):
     """Two modalities of a patch on one grid, each with marks of its own."""
     scene = any_of(rng, stock.still_lifes if rng.random() < 0.1 else stock.scenes)
     second = rng.choice([1, 2, 3, 4], p=[0.1, 0.2, 0.2, 0.5])
+    layers = scene[[0 if rng.random() < 0.8 else 2, second]]
+    layers = any_of(rng, stock.impasto) if rng.random() < 0.4 else layers
     side = min(int(SOURCE * between(rng, 0.8, 3.6)), SIDE)
-    pair = [
-        _resized(view) for view in piece(rng, scene[[0 if rng.random() < 0.8 else 2, second]], side) / 255
-    ]
+    pair = [_resized(view) for view in piece(rng, layers, side) / 255]
     cracks = None
     if rng.random() < 0.4:
         cover, depth, _ = open_cracks(rng, piece(rng, any_of(rng, stock.networks), side), between(rng, 1, 4))

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from napari_paintreg.cradle.removal import remove_grain as remove_grain
     from napari_paintreg.cradle.removal import remove_shadow as remove_shadow
     from napari_paintreg.craquelure.cracks import Cracks as Cracks
+    from napari_paintreg.craquelure.layers import combine_cracks as combine_cracks
+    from napari_paintreg.craquelure.lesson import learn_from_brush as learn_from_brush
+    from napari_paintreg.craquelure.pattern import measure_cracks as measure_cracks
     from napari_paintreg.craquelure.segmentation import segment_cracks as segment_cracks
     from napari_paintreg.descriptors.interface import describe as describe
     from napari_paintreg.errors import PaintregError as PaintregError
@@ -68,18 +71,21 @@ _HOMES = {
     "Removal": "cradle.removal",
     "UsableArea": "images.usable_area",
     "align": "registration.alignment",
+    "combine_cracks": "craquelure.layers",
     "describe": "descriptors.interface",
     "detect_members": "cradle.detection.search",
     "evaluate": "registration.evaluation",
     "find_usable_area": "images.usable_area",
     "join_tiles": "mosaic.assembly",
     "keep_match": "registration.review",
+    "learn_from_brush": "craquelure.lesson",
     "load_alignment": "casebook.alignments",
     "load_areas": "casebook.mosaics",
     "load_masks": "casebook.cradles",
     "load_placements": "casebook.mosaics",
     "load_project": "casebook.project_files",
     "make_sample": "sample.capture",
+    "measure_cracks": "craquelure.pattern",
     "read_image": "images.reader",
     "reject_matches": "registration.review",
     "remove_cradle": "cradle.removal",

@@ -133,13 +133,33 @@ def _parser() -> argparse.ArgumentParser:
     cracks = command("cracks", "craquelure:cracks", "find the craquelure")
     cracks.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
     cracks.add_argument("--threshold", type=_share, help="lower finds fainter cracks (default: 0.5)")
-    cracks.add_argument("--tone", choices=["both", "dark", "bright"], help="of the cracks (default: both)")
     cracks.add_argument(
-        "--widest", type=int, choices=[10, 20, 40, 80], help="of the cracks, in px (default: 10)"
+        "--tone", choices=["auto", "both", "dark", "bright"], help="of the cracks (default: auto)"
     )
     cracks.add_argument(
-        "--corrections", type=Path, metavar="JSON", help="use saved settings and brush strokes"
+        "--widest",
+        type=int,
+        choices=[10, 20, 40, 80],
+        help="of the cracks, in px (default: judged from the picture)",
     )
+    cracks.add_argument(
+        "--corrections", type=Path, metavar="JSON", help="use saved settings, brush strokes and their lesson"
+    )
+    cracks.add_argument(
+        "--learn", action="store_true", help="apply what those strokes teach to the whole picture"
+    )
+    cracks.add_argument(
+        "--record",
+        type=Path,
+        metavar="JSON",
+        help="the image's alignment: also write on the reference's grid",
+    )
+    cracks.add_argument(
+        "--together",
+        action="store_true",
+        help="align the images to the first, and also make one craquelure of all",
+    )
+    _add_scale(cracks)
 
     evaluate = command(
         "evaluate", "evaluating:evaluate", "measure which descriptor and patch size suit a painting"

@@ -10,7 +10,7 @@ import numpy as np
 from napari_paintreg import __version__
 from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
 from napari_paintreg.casebook.records import (
-    FILMS,
+    JUDGED,
     PLAIN,
     Record,
     identify,
@@ -119,7 +119,7 @@ def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str], *, replac
 
 def format_of(cradle: Cradle) -> int:
     """Releases that know no later format than 2 take members for upright, and refuse those under 8 px."""
-    return FILMS if cradle.degrees or any(member.width < 8 for member in cradle.members) else PLAIN
+    return JUDGED if cradle.degrees or any(member.width < 8 for member in cradle.members) else PLAIN
 
 
 def load_verdict(path: Path) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from napari_paintreg.casebook.alignments import alignment_files, replace_record
 from napari_paintreg.casebook.cradles import held_result, load_verdict, removal_files, save_removal
-from napari_paintreg.casebook.craquelure import crack_files, save_cracks
+from napari_paintreg.casebook.craquelure import crack_files, write_cracks
 from napari_paintreg.casebook.layered import layered_suffix, write_layered
 from napari_paintreg.casebook.mosaics import check_earlier_mosaic, mosaic_outputs, save_mosaic
 from napari_paintreg.casebook.outputs import check_outputs, output_files, set_aside
@@ -22,11 +22,15 @@ from napari_paintreg.casebook.stacks import on_grid, save_figure, stack_grid, wr
 from napari_paintreg.cradle.removal import Removal, remove_cradle
 from napari_paintreg.cradle.review import Review, doubts_of
 from napari_paintreg.craquelure.cracks import Cracks
+from napari_paintreg.craquelure.layers import ALL_LAYERS, combine_cracks
+from napari_paintreg.craquelure.pattern import Pattern
 from napari_paintreg.errors import FileError, WouldReplace
 from napari_paintreg.images.atomic import check_closed
 from napari_paintreg.images.image import Image
 from napari_paintreg.progress import Progress, in_steps, part, silent
+from napari_paintreg.registration.result import Alignment
 from napari_paintreg.threads import one_blas_thread
+from napari_paintreg.viewing.crack_pictures import crack_layer
 from napari_paintreg.viewing.plates import Aligned, Grid, Plate, false_colours, with_bare
 
 Step = Callable[[Progress], object]
@@ -41,7 +45,7 @@ class _Made:
     """What has been computed from the project so far, by the image's name."""
 
     removals: dict[str, tuple[Removal, Image]] = field(default_factory=dict)
-    cracks: dict[str, Cracks] = field(default_factory=dict)
+    cracks: dict[str, tuple[Cracks, Pattern]] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
 
 
@@ -93,12 +97,14 @@ def run_project(
         if entry.cradle and entry.cradle.grain:
             steps += [partial(_remove_cradle, entry, made), partial(_save_removal, entry, folder, made)]
         if entry.cracks:
-            steps.append(partial(_cracks, entry, folder, made))
+            steps.append(partial(_cracks, project, entry, folder, made))
+    if _cracked_layers(project):
+        steps.append(partial(_all_cracks, project, folder, made))
     share = len(steps) / (len(steps) + len(project.hand_off.forms) + 1)
     in_steps(steps, part(progress, 0.02, max(share, 0.02)))
     in_steps(_hand_off(project, folder, made), part(progress, share, 1))
     for place in {path.parent for path in made.files} & {folder / name for name in _FOLDERS.values()}:
-        set_aside(folder, set(place.glob("*.tif")) - set(made.files))
+        set_aside(folder, {*place.glob("*.tif"), *place.glob("*.svg")} - set(made.files))
     return made.files
 
 
@@ -195,10 +201,50 @@ def _save_removal(entry: Entry, folder: Path, made: _Made, progress: Progress) -
     )
 
 
-def _cracks(entry: Entry, folder: Path, made: _Made, progress: Progress) -> None:
+def _cracks(project: Project, entry: Entry, folder: Path, made: _Made, progress: Progress) -> None:
     assert entry.cracks is not None
-    found = made.cracks[entry.image.name] = entry.cracks.find(entry.image, part(progress, 0, 0.8))
-    made.files += save_cracks(found, folder / "cracks", replace=True, progress=part(progress, 0.8, 1))
+    found, placed = entry.cracks.find(entry.image, part(progress, 0, 0.7)), dict(project.aligned).get(entry)
+    scale = project[project.reference or ""].mm_per_px if placed else entry.mm_per_px
+    _save_cracks(found, placed, scale, folder, made, part(progress, 0.7, 1))
+
+
+def _cracked_layers(project: Project) -> list[tuple[str, Alignment]]:
+    """The aligned images whose cracks join the reference's in one craquelure."""
+    if project.reference is None or not project[project.reference].cracks:
+        return []
+    return [(entry.image.name, result) for entry, result in project.aligned if entry.cracks]
+
+
+def _all_cracks(project: Project, folder: Path, made: _Made, progress: Progress) -> None:
+    reference = project[project.reference or ""]
+    layers = [(made.cracks[name][0], result) for name, result in _cracked_layers(project)]
+    found = combine_cracks(made.cracks[reference.image.name][0], layers, part(progress, 0, 0.5))
+    _save_cracks(found, None, reference.mm_per_px, folder, made, part(progress, 0.5, 1))
+
+
+def _save_cracks(
+    cracks: Cracks,
+    placed: Alignment | None,
+    mm_per_px: float | None,
+    folder: Path,
+    made: _Made,
+    progress: Progress,
+) -> None:
+    files, pattern = write_cracks(cracks, folder / "cracks", placed, mm_per_px, True, progress)
+    made.files += files
+    made.cracks[cracks.image.name] = cracks, pattern
+
+
+def _crack_plates(project: Project, stack: list[Aligned], made: _Made) -> list[Aligned]:
+    """The cracks of the pictures in a stack, as transparent layers."""
+    places = {plate.name: plate.transform for plate in stack}
+    if stack[0].name == project.reference:
+        places[stack[0].name + ALL_LAYERS] = None
+    return [
+        Aligned(crack_layer(made.cracks[name][0]), transform)
+        for name, transform in places.items()
+        if name in made.cracks
+    ]
 
 
 def _stacks(project: Project, aligned: list[Aligned], bare: dict[str, Image]) -> dict[str, list[Aligned]]:
@@ -246,7 +292,7 @@ def _hand_off(project: Project, folder: Path, made: _Made) -> list[Step]:
             if Form.IIIF in choices.forms:
                 add(folder / _FOLDERS[Form.IIIF], plate.name, ".tif", write_pyramid, plate, grid, base)
         if Form.PSD in choices.forms:
-            images = [on_grid(plate, grid, base) for plate in plates]
+            images = [on_grid(plate, grid, base) for plate in (*plates, *_crack_plates(project, stack, made))]
             add(folder, title, layered_suffix(grid.shape, len(images)), write_layered, images)
     every: list[Plate] = [*aligned, *false_colours(aligned)]
     for name, view in project.figures.items():

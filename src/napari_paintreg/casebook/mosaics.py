@@ -13,7 +13,7 @@ from napari_paintreg import __version__
 from napari_paintreg.casebook import alignments
 from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
 from napari_paintreg.casebook.records import (
-    FILMS,
+    JUDGED,
     PLAIN,
     Record,
     identify,
@@ -90,7 +90,7 @@ def save_mosaic(
         base = content["reference"] or identify(dataclasses.replace(image, path=picture))
         for path, entry, alignment in zip(records, entries, mosaic.alignments, strict=True):
             write_record(path, alignments.KIND, alignments.alignment_content(alignment, None, base, entry))
-        write_record(record, KIND, content, needs=FILMS if mosaic.corrected else PLAIN)
+        write_record(record, KIND, content, needs=JUDGED if mosaic.corrected else PLAIN)
     for path in set(files[0].parent.glob("*.json")) - set(files):
         with suppress(FileError, OSError):
             if read_record(path, alignments.KIND, _leads_to_mosaic):
@@ -244,7 +244,7 @@ def parse_solved(entry: Record, open_: Callable[[Record], Image | None], progres
 
 def mosaic_format(mosaic: Mosaic) -> int:
     """Releases that know no later format than 2 would draw the rims and labels into it."""
-    return PLAIN if all(area.is_whole for area in mosaic.areas) and not mosaic.corrected else FILMS
+    return PLAIN if all(area.is_whole for area in mosaic.areas) and not mosaic.corrected else JUDGED
 
 
 def area_entries(areas: Mapping[int, UsableArea], names: Sequence[str]) -> list[Record]:

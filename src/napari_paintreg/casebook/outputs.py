@@ -22,6 +22,7 @@ _SIGNATURES = {  # near the start of our other files
     ".html": b'<meta name="generator" content="%s">' % SOFTWARE.encode(),
     ".psd": SOFTWARE.encode("utf-16-be"),  # Photoshop puts its own name there when it saves
     ".psb": SOFTWARE.encode("utf-16-be"),
+    ".svg": b"<desc>%s</desc>" % SOFTWARE.encode(),
     ".png": b"Software\0" + SOFTWARE.encode(),
 }
 

@@ -13,7 +13,7 @@ from napari_paintreg.casebook.cradles import (
     parse_cradle,
     parse_member,
 )
-from napari_paintreg.casebook.craquelure import choices_content, parse_choices
+from napari_paintreg.casebook.craquelure import choices_content, cracks_format, parse_choices
 from napari_paintreg.casebook.links import Linker, Locate, Opener, relative_path
 from napari_paintreg.casebook.mosaics import (
     area_entries,
@@ -27,8 +27,8 @@ from napari_paintreg.casebook.mosaics import (
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.casebook.project import CradleChoices, Entry, Form, HandOff, Project, Resolution, Tiles
 from napari_paintreg.casebook.records import (
-    FILMS,
     IN_PIECES,
+    JUDGED,
     PLAIN,
     Record,
     numbers,
@@ -88,10 +88,11 @@ def save_project(project: Project, path: str | PathLike[str], *, progress: Progr
 
 
 def _format(project: Project) -> int:
-    formats = [FILMS if project.tiles.areas else PLAIN]
+    formats = [JUDGED if project.tiles.areas else PLAIN]
     for entry in project.entries:
         formats += [IN_PIECES for result in entry.alignments.values() if result.in_pieces]
         formats += [format_of(entry.cradle.cradle)] if entry.cradle else []
+        formats += [cracks_format(entry.cracks)] if entry.cracks else []
         formats += [mosaic_format(entry.mosaic)] if entry.mosaic else []
     return max(formats)
 

@@ -20,8 +20,8 @@ from napari_paintreg.images.writer import SOFTWARE
 # A record takes the lowest format that no older release would misread.
 PLAIN = 1
 IN_PIECES = 2  # a transform in pieces: an older release would take one for all
-FILMS = 3  # a tile's usable area, or a cradle that is turned or has very narrow members
-FORMAT = FILMS  # the highest that is read
+JUDGED = 3  # a tile's usable area; a turned cradle, or very narrow members; cracks with a lesson or automatic settings
+FORMAT = JUDGED  # the highest that is read
 LARGEST_RECORD = 2**28  # bytes
 Record = dict[str, Any]
 Parsed = TypeVar("Parsed")

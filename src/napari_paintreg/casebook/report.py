@@ -17,6 +17,8 @@ from napari_paintreg.casebook.records import identify
 from napari_paintreg.cradle.removal import Removal
 from napari_paintreg.cradle.review import Finding, doubts_of
 from napari_paintreg.craquelure.cracks import Cracks
+from napari_paintreg.craquelure.layers import ALL_LAYERS
+from napari_paintreg.craquelure.pattern import Pattern
 from napari_paintreg.geometry.patches import patch_picture
 from napari_paintreg.geometry.transform import Model, Transform, scaling
 from napari_paintreg.images.atomic import atomic_file
@@ -30,6 +32,7 @@ from napari_paintreg.registration.places import places_of
 from napari_paintreg.registration.result import Alignment
 from napari_paintreg.verdict import Verdict
 from napari_paintreg.viewing.comparison import Mode, View, figure
+from napari_paintreg.viewing.crack_pictures import CRACK_COLOUR, pattern_picture
 from napari_paintreg.viewing.error_picture import error_picture
 from napari_paintreg.viewing.plates import Aligned, Grid, Look
 
@@ -43,10 +46,11 @@ def write_report(
     path: Path,
     project: Project,
     removals: Mapping[str, tuple[Removal, Image]],
-    cracks: Mapping[str, Cracks],
+    cracks: Mapping[str, tuple[Cracks, Pattern]],
     progress: Progress,
 ) -> None:
     """`removals` holds, by the X-ray's name, its removal and the result."""
+    looks = {entry.image.name: entry.look for entry in project.entries}
     steps = [partial(_mosaic, entry) for entry in project.entries if entry.mosaic]
     steps += [
         partial(_alignment, project, entry)
@@ -59,7 +63,10 @@ def write_report(
         for entry in project.entries
         if entry.cradle and entry.cradle.cradle.candidates and entry.image.name not in removals
     ]
-    steps += [partial(_cracks, project[name], found) for name, found in cracks.items()]
+    steps += [
+        partial(_cracks, looks.get(name.removesuffix(ALL_LAYERS), Look()), *found)
+        for name, found in cracks.items()
+    ]
     sections = list(in_parallel(lambda step: step(), steps, progress, "Writing the report"))
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         Path(__file__).with_name("report.html").read_text(encoding="utf-8")
@@ -255,28 +262,30 @@ def _numbered(picture: np.ndarray, findings: Sequence[Finding], shape: tuple[int
     return marked
 
 
-def _cracks(entry: Entry, cracks: Cracks) -> Section:
-    mask, name = Image(cracks.mask), entry.image.name
+def _cracks(look: Look, cracks: Cracks, pattern: Pattern) -> Section:
+    mask, name = Image(cracks.mask), cracks.image.name
     height, width = mask.shape
     middle = Grid(
         (min(height, SIDE), min(width, SIDE)), 1, (max(0, width - SIDE) // 2, max(0, height - SIDE) // 2)
     )
     pictures = {
         caption: _tinted(
-            Aligned(entry.image, look=entry.look).seen(grid),
-            np.array([255, 31, 143]),
+            Aligned(cracks.image, look=look).seen(grid),
+            np.array(CRACK_COLOUR),
             Aligned(mask, look=Look((0, 255))).seen(grid)[..., 0] / 255,
         )
         for caption, grid in (("The whole", _whole(mask.shape)), ("The middle, pixel for pixel", middle))
     }
-    method = f"The craquelure of “{name}” was marked by a neural network trained on simulated paint"
-    method += ", and corrected by hand." if cracks.paint.tiles else "."
-    return _section(
-        f"Cracks in {name}",
-        f"{cracks.share():.1%} of the area is cracked, at a threshold of {cracks.threshold:g}.",
-        method,
-        pictures,
-    )
+    pictures["The directions of the cracks, and their density"] = pattern_picture(pattern, SIDE // 2)
+    method = f"The craquelure of “{name}” was marked by a neural network trained on simulated cracks"
+    method += ", and corrected by hand" * bool(cracks.paint.tiles)
+    method += ", with those corrections carried to like lines elsewhere." if cracks.lesson else "."
+    summary = f"{cracks.share():.1%} of the area is cracked, at a threshold of {cracks.threshold:g}."
+    if cracks.layers:
+        names = ", ".join(f"“{layer.name}”" for layer in cracks.layers)
+        method = f"The cracks of {names} were combined, leaving out lines that only the infrared shows."
+        summary = f"{cracks.share():.1%} of the area is cracked."
+    return _section(f"Cracks in {name}", f"{summary} {pattern.describe()}", method, pictures)
 
 
 def _mosaic(entry: Entry) -> Section:

@@ -6,12 +6,12 @@ from pathlib import Path
 from napari_paintreg.casebook.cradles import load_masks, removal_files, save_removal
 from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs
 from napari_paintreg.commands import Status, for_each
-from napari_paintreg.cradle.detection.photograph import Placed
 from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.members import Direction
 from napari_paintreg.cradle.removal import remove_cradle
 from napari_paintreg.cradle.review import MOST_TOLD
 from napari_paintreg.errors import UsageError
+from napari_paintreg.geometry.transform import Placed
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import name_of, read_image
 from napari_paintreg.progress import Progress, part

@@ -7,6 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from napari_paintreg.craquelure.tracing import forks
 from napari_paintreg.errors import Choice, UsageError
 from napari_paintreg.images.channels import holds_data, may_lack_data
 from napari_paintreg.images.image import Image
@@ -17,17 +18,23 @@ from napari_paintreg.progress import Progress, in_parallel, silent
 
 THRESHOLD = 0.5
 WIDEST_PX = 10  # of a crack that the network knows; wider ones are found in a reduced copy
+LIKELIEST = (
+    0.8  # times the usual change of the log odds from pixel to pixel: about a fifth of the area is marked
+)
 PIECE = 1024  # px a side that are thinned or counted at once
 THINNING_REACH = 4  # crack widths beyond a piece that can change its centre lines
-_RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 
 
 class Tone(Choice):
     """Whether cracks are darker or brighter than the paint beside them."""
 
+    AUTO = "auto"
     BOTH = "both"
     DARK = "dark"
     BRIGHT = "bright"
+
+
+SIGNS = {Tone.DARK: (1,), Tone.BRIGHT: (-1,), Tone.BOTH: (1, -1), Tone.AUTO: (1, -1)}
 
 
 class Stroke(IntEnum):
@@ -38,11 +45,37 @@ class Stroke(IntEnum):
     SOUND = 2
 
 
+@dataclass(frozen=True)
+class Rule:
+    """A line is like those that were brushed if its features, times `weights`, plus `bias`, are above zero."""
+
+    weights: tuple[float, ...]
+    bias: float
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        return features @ np.array(self.weights, np.float32) + self.bias
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Which lines to add to the cracks, and which to take from them."""
+
+    add: Rule | None
+    erase: Rule | None
+
+
+def check_threshold(threshold: float) -> None:
+    if not 0 < threshold < 1:
+        raise UsageError(f"The threshold must lie between 0 and 1, not at {threshold}.")
+
+
 @dataclass(frozen=True, eq=False)
 class Cracks:
     """`probability` is uint8, 255 for certain. The mask is where it reaches `threshold`, corrected by `paint`.
 
-    Change either with `dataclasses.replace`: nothing is found again.
+    Change either with `dataclasses.replace`: nothing is found again. `hints` are all that the network answered,
+    however faintly: its log odds, as bytes. With a `lesson` from the brush, `untaught` is the probability
+    before it. A combined craquelure names its `layers`.
     """
 
     image: Image
@@ -51,10 +84,13 @@ class Cracks:
     paint: Paint = field(default_factory=Paint)
     tone: Tone = Tone.BOTH
     widest: int = WIDEST_PX
+    hints: Pixels | None = None
+    lesson: Lesson | None = None
+    untaught: Pyramid | None = None
+    layers: tuple[Image, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 0 < self.threshold < 1:
-            raise UsageError(f"The threshold must lie between 0 and 1, not at {self.threshold}.")
+        check_threshold(self.threshold)
 
     def corrected(self, window: Window) -> np.ndarray:
         """The probability in a window, certain where the brush has been."""
@@ -82,13 +118,30 @@ class Cracks:
 
         return Computed(self.image.shape, np.uint8, read)
 
+    @cached_property
+    def for_matching(self) -> Pixels:
+        """uint8, 255 on the likeliest lines of every neighbourhood, however unsure.
+
+        Few cracks are sure in two modalities at once, so `mask` leaves most patches with nothing to match.
+        """
+        if (hints := self.hints) is None:
+            return self.mask
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            outer, inner = grown((rows, columns), 25 + self.widest, self.image.shape)
+            odds = hints[outer].astype(np.float32)
+            detail = odds - cv2.blur(odds, (self.widest + 3 | 1,) * 2)
+            return (detail > LIKELIEST * cv2.blur(np.abs(detail), (49, 49)) + 0.5)[inner] * np.uint8(255)
+
+        return Computed(self.image.shape, np.uint8, read)
+
     def junctions(self, progress: Progress = silent, lines: Pixels | None = None) -> np.ndarray:
         """(N, 2) x, y where three or more cracks meet. `lines` are the centre lines, if those are at hand."""
         thin = self.centre_lines if lines is None else lines
 
         def find(window: Window) -> np.ndarray:
             outer, inner = grown(window, self.widest, self.image.shape)
-            points = _forks(thin[outer] > 0)
+            points = cv2.connectedComponentsWithStats(forks(thin[outer] > 0))[3][1:]
             low, high = [inner[1].start, inner[0].start], [inner[1].stop, inner[0].stop]
             own = ((points + 0.5 >= low) & (points + 0.5 < high)).all(axis=1)
             return points[own] + (outer[1].start, outer[0].start)
@@ -111,15 +164,3 @@ class Cracks:
             list(in_parallel(count, tiles(pixels.shape, PIECE), progress, "Measuring")), axis=0
         )
         return float(cracked / max(area, 1))
-
-
-def _forks(lines: np.ndarray) -> np.ndarray:
-    """The middles of the places around which the centre lines are met three times or more."""
-    rows, columns = np.nonzero(lines)
-    padded = np.pad(lines, 1)
-    ring = np.array([padded[rows + down, columns + right] for down, right in _RING])
-    # Where four lines cross in a square of pixels, none of those sees three separate arms.
-    forked = ((ring & ~np.roll(ring, 1, axis=0)).sum(axis=0) >= 3) | (ring[3:6].all(axis=0))
-    marked = np.zeros(lines.shape, np.uint8)
-    marked[rows[forked], columns[forked]] = 1
-    return cv2.connectedComponentsWithStats(cv2.dilate(marked, None))[3][1:]

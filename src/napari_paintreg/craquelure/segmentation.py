@@ -1,25 +1,27 @@
 """Run the crack network over an image of any size, tile by tile."""
 
-import math
-
 import cv2
 import numpy as np
 
-from napari_paintreg.craquelure.cracks import THRESHOLD, WIDEST_PX, Cracks, Tone
+from napari_paintreg.craquelure.context import REACH, in_context
+from napari_paintreg.craquelure.cracks import SIGNS, THRESHOLD, WIDEST_PX, Cracks, Tone, check_threshold
+from napari_paintreg.craquelure.odds import EVEN, PROBABILITY, as_bytes
+from napari_paintreg.craquelure.survey import level_for, survey
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image, as_image
-from napari_paintreg.images.packed import Packed
-from napari_paintreg.images.pixels import Window, grown, tiles
-from napari_paintreg.images.pyramid import Pyramid, reduced
+from napari_paintreg.images.packed import Packed, packed
+from napari_paintreg.images.pixels import Computed, Pixels, Window, grown, tiles
+from napari_paintreg.images.pyramid import Pyramid, enlarged, reduced
 from napari_paintreg.networks.contrast import CONTRAST_REACH_PX, local_contrast
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 
 TILE = 704  # px
 MARGIN = 48  # px of context around a tile; a multiple of the network's stride, so that tiles agree
-FAINT = 0.2  # probability above which pixels count as one piece of crack
-SHORTEST_PX = 18  # a piece that fits in a smaller box is a speck
-SIGNS = {Tone.DARK: (1,), Tone.BRIGHT: (-1,), Tone.BOTH: (1, -1)}
+SOFT_POWER = (
+    2  # to which the coarser level's probabilities are raised: its lines are twice as wide, and less sure
+)
+SPARSE_PX, SPARSE = 97, 0.05  # that level counts where less than this share of such a square is marked
 JUNCTION_WINDOW = 96  # px around a click that are searched
 JUNCTION_REACH = 12  # px that a click may be off
 
@@ -28,74 +30,103 @@ def segment_cracks(
     image: Image | np.ndarray,
     *,
     threshold: float = THRESHOLD,
-    tone: Tone | str = Tone.BOTH,
-    widest: int = WIDEST_PX,
+    tone: Tone | str = Tone.AUTO,
+    widest: int | None = None,
     progress: Progress = silent,
 ) -> Cracks:
-    """Find the craquelure in an image of any modality. `widest` is the width of its widest cracks, in px."""
+    """Find the craquelure in an image of any modality.
+
+    The cracks' `tone`, and the width of the `widest` in px, are by default judged from the picture.
+    """
     image, tone = as_image(image), Tone(tone)
-    if widest < 1:
+    if widest is not None and widest < 1:
         raise UsageError(f"The widest cracks must be at least 1 px wide, not {widest}.")
-    index = min(max(0, math.ceil(math.log2(widest / WIDEST_PX))), int(math.log2(min(image.shape))))
-    found = Packed(image.shape, np.uint8, TILE << index)
-    cracks = Cracks(image, Pyramid(found), threshold, tone=tone, widest=widest)
+    check_threshold(threshold)
     progress(0, "Loading the network")
-    from napari_paintreg.networks.unet import dark_cracks
+    network = _Network(image, part(progress, 0, 0.03))
+    tone, widest = survey(image, network.at, tone, widest)
+    index = level_for(widest, image)
+    # Soft cracks are plainer at half the size, and fine ones at the full.
+    fine = network.on_level(index, tone, part(progress, 0.05, 0.7))
+    soft = None
+    if min(fine.shape) >= 2 * MARGIN:
+        soft = enlarged(network.on_level(index + 1, tone, part(progress, 0.7, 0.87)), 2, fine.shape)
 
-    low, high = display_range(image.grey.overview(512, part(progress, 0, 0.03)))
-    level = image.grey.level(index)
+    def both(rows: slice, columns: slice) -> np.ndarray:
+        return fine[rows, columns] if soft is None else np.maximum(fine[rows, columns], soft[rows, columns])
 
-    def prepare(window: Window) -> tuple[np.ndarray, Window, np.ndarray | None]:
-        outer, inner = grown(window, MARGIN, level.shape)
-        wide, within = grown(outer, CONTRAST_REACH_PX, level.shape)
-        grey, gaps = (level[wide].astype(np.float32) - low) / (high - low), None
-        if (
-            may_lack_data(image.pixels)
-            and not (known := holds_data(reduced(image.pixels, 2**index)[wide])).all()
-        ):
-            grey[~known] = grey[known].mean() if known.any() else 0
-            gaps = cv2.dilate((~known).view(np.uint8), np.ones((7, 7)))[within] > 0
-        return local_contrast(grey)[within], inner, gaps
+    def judged(rows: slice, columns: slice) -> np.ndarray:
+        outer, inner = grown((rows, columns), REACH, fine.shape)
+        likely = PROBABILITY.take(fine[outer])
+        if soft is not None:
+            missed = cv2.dilate(fine[outer], np.ones((5, 5), np.uint8)) < EVEN
+            # Among plain cracks, what shows only at half the size is more likely drawing.
+            missed &= cv2.blur((fine[outer] > EVEN) * np.uint8(255), (SPARSE_PX,) * 2) < 255 * SPARSE
+            likely = np.maximum(likely, (PROBABILITY**SOFT_POWER).take(soft[outer]) * missed)
+        return cv2.convertScaleAbs(in_context(likely, network.grey(index, outer)[0])[inner], alpha=255)
 
-    windows = tiles(level.shape, TILE)
-    prepared = in_parallel(prepare, windows, part(progress, 0.03, 1), "Finding cracks")
-    for window, (contrast, inner, gaps) in zip(windows, prepared, strict=True):
-        likely = np.max([_without_specks(dark_cracks(sign * contrast)) for sign in SIGNS[tone]], axis=0)
-        if gaps is not None:
-            likely[gaps] = 0
-        _put(found, window, likely, inner, index)
-    return cracks
-
-
-def _without_specks(probability: np.ndarray) -> np.ndarray:
-    """As uint8, and zero away from pieces of some length."""
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats((probability > FAINT).view(np.uint8))
-    long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) >= SHORTEST_PX
-    long[0] = False
-    return cv2.convertScaleAbs(probability, alpha=255) * cv2.dilate(long.view(np.uint8).take(labels), None)
-
-
-def _put(found: Packed, window: Window, likely: np.ndarray, inner: Window, index: int) -> None:
-    """Store a tile of a pyramid level at the full resolution."""
-    factor = 2**index
-    if index:
-        likely = cv2.resize(likely, None, fx=factor, fy=factor)
-    window, inner = (
-        (slice(rows.start * factor, rows.stop * factor), slice(columns.start * factor, columns.stop * factor))
-        for rows, columns in (window, inner)
+    found = packed(Computed(fine.shape, np.uint8, judged), part(progress, 0.87, 1), "Following the cracks")
+    probability, hints = (
+        enlarged(pixels, 2**index, image.shape) for pixels in (found, Computed(fine.shape, np.uint8, both))
     )
-    # The last rows and columns, which no level has, stay empty.
-    spare = [
-        side - cut.stop if side - cut.stop < factor else 0
-        for side, cut in zip(found.shape, window, strict=True)
-    ]
-    found.put(window, np.pad(likely[inner], [(0, extra) for extra in spare]))
+    return Cracks(image, Pyramid(probability), threshold, tone=tone, widest=widest, hints=hints)
+
+
+class _Network:
+    """The crack network, on the levels of one image."""
+
+    def __init__(self, image: Image, progress: Progress) -> None:
+        from napari_paintreg.networks.unet import dark_cracks
+
+        self._image, self._dark_cracks = image, dark_cracks
+        self._low, self._high = display_range(image.grey.overview(512, progress))
+
+    def grey(self, index: int, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+        """From 0 to 1; and where data is missing, if any is."""
+        grey = (self._image.grey.level(index)[window].astype(np.float32) - self._low) / (
+            self._high - self._low
+        )
+        pixels = self._image.pixels
+        if not may_lack_data(pixels) or (known := holds_data(reduced(pixels, 2**index)[window])).all():
+            return grey, None
+        grey[~known] = grey[known].mean() if known.any() else 0
+        return grey, cv2.dilate((~known).view(np.uint8), np.ones((7, 7))) > 0
+
+    def _prepared(self, index: int, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+        wide, within = grown(window, CONTRAST_REACH_PX, self._image.grey.level(index).shape)
+        grey, gaps = self.grey(index, wide)
+        return local_contrast(grey)[within], None if gaps is None else gaps[within]
+
+    def _found(self, contrast: np.ndarray, gaps: np.ndarray | None, sign: int) -> np.ndarray:
+        odds = as_bytes(self._dark_cracks(sign * contrast))
+        return odds if gaps is None else odds * ~gaps
+
+    def at(self, index: int, window: Window, sign: int) -> np.ndarray:
+        """The probability of dark (1) or bright (-1) cracks in a small window."""
+        return PROBABILITY.take(self._found(*self._prepared(index, window), sign))
+
+    def on_level(self, index: int, tone: Tone, progress: Progress) -> Pixels:
+        """The log odds, as bytes."""
+        shape = self._image.grey.level(index).shape
+        found, windows = Packed((shape[0], shape[1]), np.uint8, TILE), tiles(shape, TILE)
+        margins = [grown(window, MARGIN, shape) for window in windows]
+        prepared = in_parallel(
+            lambda each: self._prepared(index, each[0]), margins, progress, "Finding cracks"
+        )
+        for window, (_, inner), (contrast, gaps) in zip(windows, margins, prepared, strict=True):
+            found.put(
+                window, np.max([self._found(contrast, gaps, sign)[inner] for sign in SIGNS[tone]], axis=0)
+            )
+        return found
 
 
 def nearest_junction(image: Image, point: np.ndarray) -> np.ndarray | None:
     """The junction of cracks that a click at (x, y) was meant for, if there is one close by."""
     x, y = np.clip(np.rint(point).astype(int), 0, np.array(image.shape[::-1]) - 1).tolist()
     window, _ = grown((slice(y, y + 1), slice(x, x + 1)), JUNCTION_WINDOW, image.shape)
-    junctions = segment_cracks(image.pixels[window]).junctions() + (window[1].start, window[0].start)
+    junctions = segment_cracks(image.pixels[window], widest=WIDEST_PX).junctions() + (
+        window[1].start,
+        window[0].start,
+    )
     distances = np.linalg.norm(junctions - point, axis=1)
     return junctions[distances.argmin()] if len(junctions) and distances.min() <= JUNCTION_REACH else None

@@ -78,7 +78,7 @@ def describe(
     """Describe the squares of side `patch` around (N, 2) points; in mm given `mm_per_px`, else in px.
 
     With `through`, points and sizes are those of a reference to which the image is aligned. SuperPoint,
-    as in the paper, also sees the surroundings: a square eight times as wide.
+    as in the paper, also sees the surroundings: a square fourteen times as wide.
     """
     grey = as_image(image).grey
     descriptor = descriptor_for(descriptor) if isinstance(descriptor, str) else descriptor
@@ -98,8 +98,9 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def nearest(these: np.ndarray, those: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `these` vectors the index of the nearest of `those`, and the other way round."""
+    """For each of `these` unit vectors the index of the nearest of `those`, and the other way round.
+
+    It goes by the angle: by distance, the zero vector of an empty patch would be nearer than most.
+    """
     closeness = these @ those.T
-    closeness -= (these**2).sum(axis=1)[:, None] / 2
-    closeness -= (those**2).sum(axis=1) / 2
     return closeness.argmax(axis=1), closeness.argmax(axis=0)

@@ -13,6 +13,7 @@ WAVELENGTHS_PX = (4.0, 8.0)
 BANDWIDTH = 0.65  # a filter's width over its frequency: about 1.5 octaves
 SPREAD = 0.75  # of the angle between two orientations
 SILENT = 1e-4  # of the grey range: a fainter answer has no orientation
+CENTRING = 0.9  # of the patch's mean is taken from each cell
 BORDER_PX = 8  # reflected around a picture, so that its far side does not show through
 
 
@@ -32,7 +33,7 @@ class Mfd:
                 for patch in patches
             ]
         )
-        return unit(counts.reshape(len(patches), -1, ORIENTATIONS + 1)[..., 1:].reshape(len(patches), -1))
+        return _vectors(counts.reshape(len(patches), -1, ORIENTATIONS + 1)[..., 1:])
 
     def detect(self, picture: np.ndarray, most: int) -> Features:
         """Corners of the picture with its contrast evened out, as the modalities agree on none of that."""
@@ -49,7 +50,16 @@ class Mfd:
             for orientation in range(ORIENTATIONS):
                 share = cv2.blur(cv2.compare(padded, orientation + 1, cv2.CMP_EQ), (cell, cell))
                 counts[:, scale, :, :, orientation] = share[rows, columns]
-        return Features(points.astype(float), unit(counts.reshape(len(points), 2 * CELLS**2 * ORIENTATIONS)))
+        return Features(points.astype(float), _vectors(counts))
+
+
+def _vectors(counts: np.ndarray) -> np.ndarray:
+    """How each cell differs from its patch. On a panel all cracks run one way, which tells no two patches apart."""
+    roots = np.sqrt(
+        counts.reshape(len(counts), len(WAVELENGTHS_PX), CELLS**2, ORIENTATIONS), dtype=np.float32
+    )
+    roots -= CENTRING * roots.mean(axis=2, keepdims=True)
+    return unit(roots.reshape(len(counts), len(WAVELENGTHS_PX) * CELLS**2 * ORIENTATIONS))
 
 
 def _maximum_index(picture: np.ndarray) -> np.ndarray:

@@ -19,11 +19,11 @@ from napari_paintreg.networks.superpoint import CELL, SuperPointNet, sample_desc
 
 TILE, MARGIN = 768, 48  # px; the margin covers what a descriptor sees, and both are whole cells
 APART_PX = 4  # between keypoints
-PATCHES_AT_ONCE = 32  # more no longer fit the cache
+PATCHES_AT_ONCE = 12  # more no longer fit the cache
 
 
 class SuperPoint:
-    span, side = CELL, 8 * CELL
+    span, side = CELL, 14 * CELL  # all that a descriptor can see, and a margin for the local contrast
     invariant = False
 
     def __init__(self, weights: Path | None = None) -> None:

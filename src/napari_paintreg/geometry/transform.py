@@ -1,6 +1,7 @@
 """The transform between a reference and a moving image: a smooth field, then a homography, whole or in pieces."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -180,3 +181,10 @@ class Transform:
         """The top left and bottom right (2, 2) of the box on the reference that the moving image reaches."""
         footprint = self.to_reference(outline(moving_shape, 16))
         return np.clip([footprint.min(axis=0), footprint.max(axis=0)], 0, outline(reference_shape)[2])
+
+
+class Placed(Protocol):
+    """An alignment, as the packages that lie below `registration` know it."""
+
+    @property
+    def transform(self) -> Transform | None: ...

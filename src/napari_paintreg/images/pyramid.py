@@ -32,6 +32,28 @@ def reduced(pixels: Pixels, factor: int) -> Pixels:
     return Computed(shape, pixels.dtype, read)
 
 
+def enlarged(pixels: Pixels, factor: int, shape: tuple[int, ...]) -> Pixels:
+    """The reverse of `reduced`, by linear interpolation, for a picture that had `shape`."""
+    if factor == 1:
+        return pixels
+
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        top, left = (
+            min(max(0, side.start // factor - 1), most - 1)
+            for side, most in zip((rows, columns), pixels.shape, strict=False)
+        )
+        block = pixels[top : rows.stop // factor + 2, left : columns.stop // factor + 2]
+        large = cv2.copyMakeBorder(
+            cv2.resize(block, None, fx=factor, fy=factor), 0, factor, 0, factor, cv2.BORDER_REPLICATE
+        )
+        return large[
+            rows.start - top * factor : rows.stop - top * factor,
+            columns.start - left * factor : columns.stop - left * factor,
+        ]
+
+    return Computed((shape[0], shape[1]), pixels.dtype, read)
+
+
 class Pyramid:
     """Level k is the image reduced 2**k times. Safe to share between threads."""
 

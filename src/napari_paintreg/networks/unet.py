@@ -54,7 +54,7 @@ def _shipped() -> CrackNet:
 
 @torch.inference_mode()
 def dark_cracks(contrast: np.ndarray) -> np.ndarray:
-    """The probability of a dark crack at each pixel of (H, W) local contrast."""
+    """The log odds of a dark crack at each pixel of (H, W) local contrast."""
     height, width = contrast.shape
     padded = np.pad(contrast, ((0, -height % STRIDE), (0, -width % STRIDE)), "reflect")
-    return torch.sigmoid(_shipped()(as_batch(padded[None]))[0, 0, :height, :width]).cpu().numpy()
+    return np.ascontiguousarray(_shipped()(as_batch(padded[None]))[0, 0, :height, :width].cpu().numpy())

@@ -55,7 +55,7 @@ def by_descriptors(
 
 def _cracks(image: Image, progress: Progress) -> Pyramid:
     pixels = reduced(image.pixels, 2 ** image.grey.index_within(CRACK_SIDE))
-    return Pyramid(segment_cracks(Image(pixels), progress=progress).mask)
+    return Pyramid(segment_cracks(Image(pixels), progress=progress).for_matching)
 
 
 def from_rough_pose(

@@ -1,5 +1,6 @@
-"""What the user is doing with one image in the Cracks panel, and the pictures that show it. No Qt."""
+"""What the user is doing with one image in the Cracks panel. No Qt."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
@@ -7,31 +8,18 @@ import numpy as np
 
 from napari_paintreg.casebook.craquelure import CrackChoices
 from napari_paintreg.craquelure.cracks import Cracks, Stroke
-from napari_paintreg.geometry.warp import Warped
+from napari_paintreg.craquelure.lesson import taught
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.packed import packed
-from napari_paintreg.images.pixels import Computed, Pixels, Window
-from napari_paintreg.images.pyramid import Pyramid
-from napari_paintreg.progress import Progress, part
-from napari_paintreg.registration.result import Alignment
+from napari_paintreg.images.pixels import Window
+from napari_paintreg.progress import Progress
 from napari_paintreg.widgets.history import History
-from napari_paintreg.widgets.layers import SMALLEST_LEVEL
-from napari_paintreg.widgets.live_layer import Picture
-
-MASK, PROBABILITY, LINES, TOGETHER = VIEWS = (
-    "mask",
-    "probability",
-    "lines and junctions",
-    "all aligned layers",
-)
-LINE_LEVEL = 150  # of 255; junctions are brighter
 
 
 class CrackWork:
     def __init__(self, choices: CrackChoices | None = None) -> None:
         self.history = History(choices or CrackChoices())
         self.wanted = choices is not None  # found before, or saved in a project
-        self._found: Cracks | None = None
+        self._found: dict[tuple[object, ...], Cracks] = {}  # by tone, width and lesson
         self._current: tuple[CrackChoices, Cracks] | None = None
 
     @property
@@ -41,15 +29,30 @@ class CrackWork:
     @property
     def cracks(self) -> Cracks | None:
         """With the present threshold and strokes; None until they are found with the present settings."""
-        found, choices = self._found, self.choices
-        if found is None or (found.tone, found.widest) != (choices.tone, choices.widest):
+        choices = self.choices
+        if (found := self._found.get(_key(choices))) is None:
             return None
         if self._current is None or self._current[0] is not choices:
             self._current = choices, replace(found, threshold=choices.threshold, paint=choices.paint)
         return self._current[1]
 
-    def take(self, found: Cracks) -> None:
-        self._found, self._current, self.wanted = found, None, True
+    def finding(self, image: Image) -> Callable[[Progress], tuple[CrackChoices, Cracks]]:
+        """A job whose result is for `take`. Another lesson alone does not run the network again."""
+        choices, known = self.choices, self.cracks
+        plain = self._found.get(_key(replace(choices, lesson=None)))
+        return lambda progress: (
+            choices,
+            known or (taught(plain, choices.lesson, progress) if plain else choices.find(image, progress)),
+        )
+
+    def take(self, choices: CrackChoices, found: Cracks) -> None:
+        """The cracks without the lesson are kept too, for Undo."""
+        self._found = {_key(replace(choices, lesson=None)): taught(found, None), _key(choices): found}
+        self._current, self.wanted = None, True
+
+    def take_lesson(self, found: Cracks) -> None:
+        self.history.do(replace(self.choices, lesson=found.lesson))
+        self.take(self.choices, found)
 
     def brush(self, window: Window, labels: np.ndarray, changed: np.ndarray) -> None:
         """Erasing also takes a rim with it, so that a lower threshold brings no outline back."""
@@ -59,29 +62,5 @@ class CrackWork:
         self.history.do(replace(self.choices, paint=paint))
 
 
-def picture_of(cracks: Cracks, view: str, alignment: Alignment | None, progress: Progress) -> Picture:
-    """A view of the cracks, on the reference's grid if they have an alignment."""
-    pixels = _lines(cracks, part(progress, 0, 0.8)) if view == LINES else cracks.mask
-    pyramid = cracks.probability if view == PROBABILITY else Pyramid(pixels)
-    pyramid.overview(SMALLEST_LEVEL, part(progress, 0.8, 1))
-    if alignment is None:
-        return lambda step: pyramid.level(step.bit_length() - 1)
-    return lambda step: Warped(pyramid, alignment.accepted, alignment.reference_shape, step=step)
-
-
-def _lines(cracks: Cracks, progress: Progress) -> Pixels:
-    lines = packed(cracks.centre_lines, part(progress, 0, 0.7), "Thinning")
-    junctions = np.rint(cracks.junctions(part(progress, 0.7, 1), lines)).astype(int)
-
-    def read(rows: slice, columns: slice) -> np.ndarray:
-        block = np.minimum(lines[rows, columns], LINE_LEVEL)
-        points = junctions - (columns.start, rows.start)
-        for point in points[((points > -3) & (points < np.add(block.shape[::-1], 3))).all(axis=1)].tolist():
-            cv2.circle(block, point, 2, 255, -1)
-        return block
-
-    return Computed(lines.shape, np.uint8, read)
-
-
-def found_for(work: CrackWork, image: Image, progress: Progress) -> Cracks:
-    return work.cracks or work.choices.find(image, progress)
+def _key(choices: CrackChoices) -> tuple[object, ...]:
+    return choices.tone, choices.widest, choices.lesson

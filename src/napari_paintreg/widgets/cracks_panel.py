@@ -8,23 +8,34 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.utils import Colormap
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSlider, QWidget
+from qtpy.QtWidgets import QLabel, QSlider, QWidget
 
-from napari_paintreg.casebook.craquelure import crack_files, save_cracks
+from napari_paintreg.casebook.craquelure import (
+    CrackChoices,
+    aligned_crack_files,
+    crack_files,
+    own_scale,
+    save_cracks,
+)
 from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.craquelure.cracks import Cracks, Tone
+from napari_paintreg.craquelure.lesson import learn_from_brush
+from napari_paintreg.craquelure.pattern import Pattern, measure_cracks
 from napari_paintreg.images.image import Modality
 from napari_paintreg.images.pixels import Window
-from napari_paintreg.progress import Progress, part
+from napari_paintreg.progress import Progress, in_steps
+from napari_paintreg.registration.result import Alignment
+from napari_paintreg.viewing.crack_pictures import pattern_picture
 from napari_paintreg.widgets import controls
 from napari_paintreg.widgets.align_panel import AlignPanel
 from napari_paintreg.widgets.brush import Brush
 from napari_paintreg.widgets.coordinates import keep_in_view
-from napari_paintreg.widgets.crack_work import LINES, MASK, TOGETHER, VIEWS, CrackWork, found_for, picture_of
+from napari_paintreg.widgets.crack_views import COMBINED, DENSITY, LINES, MASK, TOGETHER, VIEWS, Drawing, draw
+from napari_paintreg.widgets.crack_work import CrackWork
 from napari_paintreg.widgets.internals import kept_panel
 from napari_paintreg.widgets.jobs import JobBar
 from napari_paintreg.widgets.layer_choices import LayerChoice
-from napari_paintreg.widgets.layers import image_of, show_only, stack
+from napari_paintreg.widgets.layers import image_of, show_only, shown, stack
 from napari_paintreg.widgets.live_layer import LiveLayer, Picture
 from napari_paintreg.widgets.panel import Panel
 
@@ -32,7 +43,11 @@ CRACK = "#ff1f8f"
 _ALONE = Colormap([f"{CRACK}00", f"{CRACK}c0", CRACK], name="cracks")
 _LINES = Colormap([f"{CRACK}00", CRACK, CRACK, "#ffff00"], controls=[0, 0.4, 0.6, 1], name="crack lines")
 _TOGETHER = {"red": "#ff2000", "green": "#00c800", "blue": "#2060ff", "grey": "#707070", "orange": "#a05800"}
-_WIDTHS = {f"up to {width} px": width for width in (10, 20, 40, 80)}
+_DENSITY = Colormap(
+    ["#00000000", "#440154a0", "#21918ca0", "#fde725a0"], controls=[0, 0.004, 0.5, 1], name="density"
+)
+_COLOURS = {LINES: _LINES, DENSITY: _DENSITY}
+_WIDTHS = {"auto": None} | {f"up to {width} px": width for width in (10, 20, 40, 80)}
 
 
 def cracks_panel() -> QWidget:
@@ -51,6 +66,8 @@ class CracksPanel(Panel):
         ] = {}  # by image, grid and "together"
         self._made: object = None  # what the layers show, or are about to
         self._share = 0.0
+        self._alone: Cracks | None = None  # the one craquelure that is shown
+        self._measured: tuple[object, Pattern] | None = None
         self._image: ImageLayer | None = None
         self.brush: Brush | None = None
 
@@ -65,18 +82,26 @@ class CracksPanel(Panel):
         )
         self.erase_button = controls.button("Erase", "Rub out what is no crack", partial(self._use_brush, 0))
         self.undo_button = controls.button("Undo", "Take back the last change (Ctrl+Z)", self._undo)
+        self.learn_button = controls.button(
+            "Learn from the strokes", "Add and erase like lines in the whole picture", self._learn
+        )
+        self.measure_button = controls.button(
+            "Measure", "Length, cell size and directions of what is shown", self._measure
+        )
+        self.figures, self.chart = controls.Note(), QLabel(alignment=Qt.AlignCenter)
         self.tone = controls.choice(
             Tone, "Whether the cracks are darker or brighter than the paint", self._set
         )
         self.widest = controls.choice(
-            _WIDTHS, "Choose more for a macro: it is then searched reduced", self._set
+            _WIDTHS, "Of the widest cracks. A macro is searched reduced.", self._set
         )
         self.export_button = controls.button(
-            "Export…", "Save the mask, probability, centre lines, junctions and a record", self._export
+            "Export…", "Save the mask, the lines as SVG, the figures and a record", self._export
         )
         self._editing = controls.column(
             controls.row("Threshold", self.threshold),
             controls.row("Brush", self.add_button, self.erase_button, self.undo_button),
+            self.learn_button,
         )
         options = controls.folded(
             "Options", controls.row("Tone", self.tone), controls.row("Width", self.widest)
@@ -87,6 +112,9 @@ class CracksPanel(Panel):
             controls.row("Show", self.view),
             self._editing,
             self.note,
+            self.measure_button,
+            self.figures,
+            self.chart,
             options,
         )
         controls.column(body, self.jobs, self.export_button, into=self)
@@ -122,30 +150,35 @@ class CracksPanel(Panel):
 
     def _wanted(self) -> list[ImageLayer]:
         """The images whose cracks the view shows."""
-        if self.view.currentText() != TOGETHER or self._image is None:
+        if self.view.currentText() not in (TOGETHER, COMBINED) or self._image is None:
             return [self._image] * (self._image is not None)
         aligned = self._aligned
-        return [aligned.reference, *filter(aligned.accepted, aligned.results)][: len(_TOGETHER)]
+        layers = [aligned.reference, *filter(aligned.accepted, aligned.results)]
+        return layers[: len(_TOGETHER)] if self.view.currentText() == TOGETHER else layers
+
+    def _placing(self) -> tuple[Alignment | None, float | None]:
+        """The alignment of what is shown, if it has one; and the scale, which is then the reference's."""
+        reference = self._aligned.reference
+        if self.view.currentText() == COMBINED:
+            return None, shown(reference).mm_per_px
+        if self._aligned.accepted(self._image):
+            return self._aligned.results[self._image], shown(reference).mm_per_px
+        return None, shown(self._image).mm_per_px
 
     def _find(self) -> None:
-        inputs = [(self._work_of(layer), image_of(layer)) for layer in self._wanted()]
-        self.choice.settled, steps = True, np.linspace(0, 1, len(inputs) + 1)
+        works = [self._work_of(layer) for layer in self._wanted()]
+        steps = [work.finding(image_of(layer)) for work, layer in zip(works, self._wanted(), strict=True)]
+        self.choice.settled = True
 
-        def find(progress: Progress) -> list[Cracks]:
-            return [
-                found_for(*each, part(progress, *steps[index : index + 2]))
-                for index, each in enumerate(inputs)
-            ]
+        def done(results: list[tuple[CrackChoices, Cracks]]) -> None:
+            for work, result in zip(works, results, strict=True):
+                work.take(*result)
 
-        def done(results: list[Cracks]) -> None:
-            for (work, _), found in zip(inputs, results, strict=True):
-                work.take(found)
-
-        self.jobs.run(find, done)
+        self.jobs.run(partial(in_steps, steps), done)
 
     def _view_chosen(self) -> None:
         self._put_brush_away()
-        if self.view.currentText() == TOGETHER and not all(
+        if self.view.currentText() in (TOGETHER, COMBINED) and not all(
             self._work_of(one).cracks for one in self._wanted()
         ):
             self._find()
@@ -171,6 +204,23 @@ class CracksPanel(Panel):
     def _redo(self) -> None:
         self.work.history.redo()
         self._update()
+
+    def _scale(self) -> float | None:
+        alignment, mm_per_px = self._placing()
+        return own_scale(mm_per_px, alignment)
+
+    def _learn(self) -> None:
+        work, cracks = self.work, self.work.cracks
+        assert cracks is not None
+        self.jobs.run(partial(learn_from_brush, cracks), work.take_lesson)
+
+    def _measure(self) -> None:
+        cracks, scale = self._alone, self._scale()
+        assert cracks is not None
+        self.jobs.run(
+            lambda progress: measure_cracks(cracks, scale, progress=progress),
+            lambda pattern: setattr(self, "_measured", ((cracks, scale), pattern)),
+        )
 
     def _use_brush(self, label: int) -> None:
         work = self.work
@@ -198,31 +248,40 @@ class CracksPanel(Panel):
 
     def _update(self) -> None:
         """Bring the layers up to date, by a job. Its end calls this again, for what has changed meanwhile."""
-        view, together = self.view.currentText(), self.view.currentText() == TOGETHER
-        shown = [
-            (layer, cracks, self._aligned.results.get(layer) if together else None)
+        view = self.view.currentText()
+        found = [
+            (layer, cracks, self._aligned.results.get(layer) if view in (TOGETHER, COMBINED) else None)
             for layer in self._wanted()
             if (cracks := self._work_of(layer).cracks)
         ]
-        if not shown:
+        if not found or (view == COMBINED and len(found) < len(self._wanted())):
+            self._alone = self._made = None
             self.left()
-        elif self.in_front and not self.jobs.busy and self._made != (view, shown):
-            self._made, grid = (view, shown), self._wanted()[0]
+        elif self.in_front and not self.jobs.busy and self._made != (view, found):
+            self._made, self._alone, grid, scale = (view, found), None, self._wanted()[0], self._scale()
+            drawn = [layer for layer, _, _ in (found[:1] if view == COMBINED else found)]
 
-            def draw(progress: Progress) -> tuple[list[Picture], float]:
-                return [picture_of(cracks, view, at, progress) for _, cracks, at in shown], shown[0][1].share(
-                    progress
-                )
+            def done(made: Drawing) -> None:
+                self._share, self._alone = made.share, None if view == TOGETHER else made.cracks
+                if made.pattern:
+                    self._measured = (made.cracks, scale), made.pattern
+                if self.in_front and all(layer in self.viewer.layers for layer in (grid, *drawn)):
+                    self._show(view, grid, dict(zip(drawn, made.pictures, strict=True)))
 
-            def done(made: tuple[list[Picture], float]) -> None:
-                self._share = made[1]
-                if self.in_front and all(
-                    layer in self.viewer.layers for layer in (grid, *(one[0] for one in shown))
-                ):
-                    self._show(view, grid, dict(zip((one[0] for one in shown), made[0], strict=True)))
+            self.jobs.run(partial(draw, view, [one[1:] for one in found], scale), done, asked=False)
+        self._refresh([layer for layer, _, _ in found])
 
-            self.jobs.run(draw, done, asked=False)
-        self._refresh([layer for layer, _, _ in shown])
+    def _show_figures(self) -> None:
+        """Only while they are those of what is shown."""
+        current = self._alone and self._measured and self._measured[0] == (self._alone, self._scale())
+        pattern = self._measured[1] if current and self._measured else None
+        unscaled = " Set the scale in the Align panel to have millimetres." * bool(
+            pattern and pattern.unit == "px"
+        )
+        self.figures.say(pattern.describe() + unscaled if pattern else "")
+        self.chart.setVisible(pattern is not None)
+        if pattern:
+            self.chart.setPixmap(controls.pixmap(pattern_picture(pattern, 190)))
 
     def _show(self, view: str, grid: ImageLayer, pictures: dict[ImageLayer, Picture]) -> None:
         together, visible = view == TOGETHER, []
@@ -235,7 +294,7 @@ class CracksPanel(Panel):
             live.set(picture)
             assert live.layer is not None
             own = Colormap(["black", colour], name=f"cracks {colour}")
-            live.layer.colormap = own if together else _LINES if view == LINES else _ALONE
+            live.layer.colormap = own if together else _COLOURS.get(view, _ALONE)
             visible.append(live.layer)
         if self.brush:
             self.brush.fill()
@@ -243,45 +302,59 @@ class CracksPanel(Panel):
         stack(self.viewer, grid, *visible, self.brush and self.brush.layer)
         show_only(self.viewer, *([] if together else [grid]), *([] if self.brush else visible))
 
-    def _refresh(self, shown: list[ImageLayer]) -> None:
+    def _refresh(self, found: list[ImageLayer]) -> None:
         work = CrackWork() if self._image is None else self.work
         together, idle = self.view.currentText() == TOGETHER, not self.jobs.busy
+        combined = self.view.currentText() == COMBINED
         if self._image is None:
             self.note.say("Open an image: drop it on the window, or try File > Open Sample.")
-        elif together and len(self._wanted()) < 2:
+        elif (together or combined) and len(self._wanted()) < 2:
             self.note.say("Align some layers first, in the Align panel.", controls.CAUTION)
-        elif not shown:
+        elif not found:
             self.note.say("Press Find cracks.")
         elif together:
             legend = " ".join(
-                f"{colour.title()}: {one.name}." for one, colour in zip(shown, _TOGETHER, strict=False)
+                f"{colour.title()}: {one.name}." for one, colour in zip(found, _TOGETHER, strict=False)
             )
             self.note.say(
                 f"{legend} Where cracks coincide their colours mix; a crack drawn twice is misaligned."
+            )
+        elif combined:
+            self.note.say(
+                f"{self._share:.1%} of the area is cracked. Lines that only the infrared shows are left out."
             )
         else:
             self.note.say(
                 f"{self._share:.1%} of the area is cracked, at a threshold of {work.choices.threshold:.2f}."
             )
+        self._show_figures()
+        self.measure_button.setEnabled(idle and self._alone is not None)
+        self.learn_button.setEnabled(idle and bool(work.choices.paint.tiles))
         self.threshold.setValue(round(100 * work.choices.threshold))
         self.tone.setCurrentText(work.choices.tone)
-        self.widest.setCurrentText(f"up to {work.choices.widest} px")
-        self.find_button.setEnabled(idle and len(shown) < len(self._wanted()))
+        self.widest.setCurrentText(f"up to {work.choices.widest} px" if work.choices.widest else "auto")
+        self.find_button.setEnabled(idle and len(found) < len(self._wanted()))
         self._editing.setEnabled(work.cracks is not None)
         self.undo_button.setEnabled(bool(work.history.past))
-        self.export_button.setEnabled(work.cracks is not None)
+        self.export_button.setEnabled((self._alone if combined else work.cracks) is not None)
         for control in (self.view, self.tone, self.widest):
             control.setEnabled(self._image is not None)
 
     def _export(self) -> None:
         cracks, image = self.work.cracks, image_of(self._image)
-        originals = [image_of(layer).path for layer in self.choice.layers]
+        cracks = (
+            self._alone if self.view.currentText() == COMBINED else cracks and replace(cracks, image=image)
+        )
+        originals, (placed, scale) = [image_of(layer).path for layer in self.choice.layers], self._placing()
         if cracks and (folder := controls.ask_folder(self, "Folder for the cracks")):
+            name = cracks.image.name
 
             def export(overwrite: bool, progress: Progress) -> str:
-                check_outputs([(image.name, crack_files(folder, image.name))], originals)
+                check_outputs(
+                    [(name, crack_files(folder, name) + aligned_crack_files(folder, name))], originals
+                )
                 files = save_cracks(
-                    replace(cracks, image=image), folder, replace=overwrite, progress=progress
+                    cracks, folder, alignment=placed, mm_per_px=scale, replace=overwrite, progress=progress
                 )
                 return f"Saved {files[0]}."
 

@@ -1,7 +1,6 @@
 """What colour and an aligned photograph say: whether this is an X-ray at all, and which edges are painted."""
 
 import math
-from typing import Protocol
 
 import cv2
 import numpy as np
@@ -25,13 +24,6 @@ COARSE = 16  # px of the overview between the places that are carried to the pho
 NEAR, FAR = 3, 10  # px of the overview: the two sides of an edge are compared between these
 PAINTED = 3.0  # times the usual step beside it: an edge that is this plain in the photograph is painted
 FAINTEST = 0.015  # of the photograph's range
-
-
-class Placed(Protocol):
-    """An alignment of the X-ray to a photograph."""
-
-    @property
-    def transform(self) -> Transform | None: ...
 
 
 def has_colours(image: Image) -> bool:

@@ -10,11 +10,12 @@ from napari_paintreg.cradle.detection.edges import Votes
 from napari_paintreg.cradle.detection.evidence import measure, uprightness
 from napari_paintreg.cradle.detection.judgement import Family
 from napari_paintreg.cradle.detection.overview import Overview, likely_turn, overview_of
-from napari_paintreg.cradle.detection.photograph import Placed, has_colours, on_overview
+from napari_paintreg.cradle.detection.photograph import has_colours, on_overview
 from napari_paintreg.cradle.film import Film
 from napari_paintreg.cradle.members import MOST_MEMBERS, NARROWEST, Candidate, Cradle, Direction, Member
 from napari_paintreg.cradle.turn import LEAST_DEGREES
 from napari_paintreg.errors import NotAnXray, UsageError
+from napari_paintreg.geometry.transform import Placed
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.threads import one_blas_thread
