@@ -195,3 +195,8 @@ def test_weights_of_the_published_layout_load_without_unpickling(tmp_path, monke
     (junk := tmp_path / "junk.pth").write_bytes(b"not weights")
     with pytest.raises(FileError, match="does not hold SuperPoint weights"):
         descriptor_for("superpoint", junk)
+
+
+def test_an_empty_patch_is_nearest_to_nothing():
+    these, those = np.float32([[1, 0]]), np.float32([[0, 0], [0.4, 0.917]])
+    assert nearest(these, those)[0].tolist() == [1]

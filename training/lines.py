@@ -1,5 +1,7 @@
 """Thin lines: networks of cracks, and the hair, underdrawing and specks that look like them."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -65,7 +67,7 @@ def fine_network(seed):
     )
     along, run, rung = np.arange(side), gap * between(rng, 3, 30), gap * between(rng, 0.8, 7)
     faint = rng.uniform(0.45, 1)
-    for line, neighbour in zip(lines, lines[1:], strict=False):
+    for line, neighbour in pairwise(lines):
         start = 0
         while start < side - 2:
             stop = start + 12 + int(rng.exponential(run))

@@ -123,7 +123,7 @@ def _run(job: Job, progress: Progress) -> list[Row]:
     write_record(
         job.out / FINISHED,
         KIND,
-        {"inputs": inputs, "outputs": outputs, "rows": rows, "reference": project.reference},
+        {"inputs": inputs, "outputs": outputs, "rows": rows, "reference": project.reference, "judged": True},
     )
     return rows
 
@@ -169,8 +169,12 @@ def _finished(job: Job) -> list[Row] | None:
     """The rows of the last run, if its inputs and outputs are still as they were."""
 
     def parse(record: Record) -> list[Row] | None:
-        # Release 0.2 names no reference, and may have taken a detail for it.
-        if "reference" not in record or any(row[2] == FAILED for row in record["rows"]):
+        # Release 0.2 names no reference, and may have taken a detail for it. 0.3 gave no verdict on a cradle.
+        if (
+            "reference" not in record
+            or not record.get("judged")
+            or any(row[2] == FAILED for row in record["rows"])
+        ):
             return None
         same = _stamps(job, [*_inputs(job, record), *_listed(job)]) == record["inputs"]
         whole = all((job.out / name).stat().st_size == size for name, size in record["outputs"].items())

@@ -104,7 +104,7 @@ def run_project(
     in_steps(steps, part(progress, 0.02, max(share, 0.02)))
     in_steps(_hand_off(project, folder, made), part(progress, share, 1))
     for place in {path.parent for path in made.files} & {folder / name for name in _FOLDERS.values()}:
-        set_aside(folder, {*place.glob("*.tif"), *place.glob("*.svg")} - set(made.files))
+        set_aside(folder, set(place.glob("*.tif")) - set(made.files))
     return made.files
 
 

@@ -113,7 +113,7 @@ def _has_trace(lines: np.ndarray, others: Sequence[tuple[Pixels, Tone]], window:
         mean = np.zeros(len(values))
         for side in ALONG_PX:
             total, count = (
-                sum(way * nearby(way * each, *at, lines.shape, side) for way in ways) * side**2
+                sum(way * nearby(way * each, at[0], at[1], lines.shape, side) for way in ways) * side**2
                 for each in (values, np.ones(len(values)))
             )
             mean = (total + FEW_PX * mean) / (count + FEW_PX)
