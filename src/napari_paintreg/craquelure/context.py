@@ -13,7 +13,7 @@ FOLLOWED = (
     0.65  # power to which a sure piece's probabilities are raised: 0.35 then reaches the usual threshold
 )
 SHORTEST_PX, SHORTEST_ALONE_PX = 18, 45  # a piece that fits in a smaller box is a speck
-AROUND_PX, ALONE = 161, 0.035  # a piece is alone if less than this share of such a square is marked
+AROUND_PX, ALONE = 161, 0.05  # a piece is alone if less than this share of such a square is marked
 RULED_PX = 1.2  # rms distance from a straight line, its own width included
 CONTOUR, LONE_CONTOUR = 1.6, 0.55  # step in tone across a line, over the line's own depth
 CONTOUR_PX = 41  # along which that step must last

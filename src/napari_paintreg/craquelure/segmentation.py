@@ -22,6 +22,7 @@ SOFT_POWER = (
     2  # to which the coarser level's probabilities are raised: its lines are twice as wide, and less sure
 )
 SPARSE_PX, SPARSE = 97, 0.05  # that level counts where less than this share of such a square is marked
+HINTED = EVEN - 14  # and where the first gave at least this byte, a probability of 0.2
 JUNCTION_WINDOW = 96  # px around a click that are searched
 JUNCTION_REACH = 12  # px that a click may be off
 
@@ -59,7 +60,8 @@ def segment_cracks(
         outer, inner = grown((rows, columns), REACH, fine.shape)
         likely = PROBABILITY.take(fine[outer])
         if soft is not None:
-            missed = cv2.dilate(fine[outer], np.ones((5, 5), np.uint8)) < EVEN
+            nearest = cv2.dilate(fine[outer], np.ones((5, 5), np.uint8))
+            missed = (nearest < EVEN) & (nearest > HINTED)
             # Among plain cracks, what shows only at half the size is more likely drawing.
             missed &= cv2.blur((fine[outer] > EVEN) * np.uint8(255), (SPARSE_PX,) * 2) < 255 * SPARSE
             likely = np.maximum(likely, (PROBABILITY**SOFT_POWER).take(soft[outer]) * missed)

@@ -39,7 +39,7 @@ class SuperPoint:
             as_batch(np.array([self._input(patch) for patch in patches])), PATCHES_AT_ONCE
         ):
             # Only the middle of the descriptor head's output is wanted: 2 x 2 cells, and their neighbours.
-            middle = slice(self.side // CELL // 2 - 2, self.side // CELL // 2 + 2)
+            middle = slice(batch.shape[-1] // CELL // 2 - 2, batch.shape[-1] // CELL // 2 + 2)
             dense = self._network.descriptor(self._network.backbone(batch)[:, :, middle, middle])
             vectors.append(
                 sample_descriptors(dense, batch.new_full((len(batch), 1, 2), 2 * CELL - 0.5))[:, 0]
