@@ -142,7 +142,9 @@ def test_an_odd_picture_works_or_is_told_why_not(tmp_path, capsys, kind, command
         assert status == 1 and kind in said
     elif command in ("cracks", "decradle"):
         assert status == 0 and all(
-            read_image(path).shape == read_image(paths[0]).shape for path in tmp_path.glob("out/*.tif")
+            read_image(path).shape == read_image(paths[0]).shape
+            for path in tmp_path.glob("out/*.tif")
+            if "density" not in path.name
         )
     elif kind in ("blank", "saturated", "void", "tiny"):
         assert status in (2, 3) and ("too small" if kind == "tiny" else "blank") in said

@@ -11,12 +11,13 @@ from napari_paintreg.errors import UsageError
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.packed import Packed, packed
-from napari_paintreg.images.pixels import Computed, Pixels, Window, grown, tiles
+from napari_paintreg.images.pixels import Computed, Pixels, Window, grown, tiles, window_shape, within
 from napari_paintreg.images.pyramid import Pyramid, enlarged, reduced
 from napari_paintreg.networks.contrast import CONTRAST_REACH_PX, local_contrast
 from napari_paintreg.progress import Progress, in_parallel, part, silent
 
-TILE = 704  # px
+TILE = 1024  # px that are prepared at once
+PIECE = 512  # px that the network takes at once: more no longer fit the cache
 MARGIN = 48  # px of context around a tile; a multiple of the network's stride, so that tiles agree
 SOFT_POWER = (
     2  # to which the coarser level's probabilities are raised: its lines are twice as wide, and less sure
@@ -95,9 +96,9 @@ class _Network:
         return grey, cv2.dilate((~known).view(np.uint8), np.ones((7, 7))) > 0
 
     def _prepared(self, index: int, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
-        wide, within = grown(window, CONTRAST_REACH_PX, self._image.grey.level(index).shape)
+        wide, own = grown(window, CONTRAST_REACH_PX, self._image.grey.level(index).shape)
         grey, gaps = self.grey(index, wide)
-        return local_contrast(grey)[within], None if gaps is None else gaps[within]
+        return local_contrast(grey)[own], None if gaps is None else gaps[own]
 
     def _found(self, contrast: np.ndarray, gaps: np.ndarray | None, sign: int) -> np.ndarray:
         odds = as_bytes(self._dark_cracks(sign * contrast))
@@ -110,15 +111,20 @@ class _Network:
     def on_level(self, index: int, tone: Tone, progress: Progress) -> Pixels:
         """The log odds, as bytes."""
         shape = self._image.grey.level(index).shape
-        found, windows = Packed((shape[0], shape[1]), np.uint8, TILE), tiles(shape, TILE)
-        margins = [grown(window, MARGIN, shape) for window in windows]
-        prepared = in_parallel(
-            lambda each: self._prepared(index, each[0]), margins, progress, "Finding cracks"
-        )
-        for window, (_, inner), (contrast, gaps) in zip(windows, margins, prepared, strict=True):
-            found.put(
-                window, np.max([self._found(contrast, gaps, sign)[inner] for sign in SIGNS[tone]], axis=0)
-            )
+        found = Packed((shape[0], shape[1]), np.uint8, TILE)
+
+        def fill(window: Window) -> None:
+            outer, inner = grown(window, MARGIN, shape)
+            (contrast, gaps), block = self._prepared(index, outer), np.empty(window_shape(window), np.uint8)
+            for piece in tiles(block.shape, PIECE):
+                around, own = grown(within(inner, piece), MARGIN, contrast.shape)
+                missing = None if gaps is None else gaps[around]
+                block[piece] = np.max(
+                    [self._found(contrast[around], missing, sign)[own] for sign in SIGNS[tone]], axis=0
+                )
+            found.put(window, block)
+
+        list(in_parallel(fill, tiles(shape, TILE), progress, "Finding cracks"))
         return found
 
 

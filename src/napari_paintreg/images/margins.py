@@ -20,12 +20,13 @@ MOST_LABELS = 60  # letters on one film; more are highlights, or fillings
 
 
 def picture_outline(
-    overview: np.ndarray, present: np.ndarray | None = None, crumb: float = 0.01
+    overview: np.ndarray, present: np.ndarray | None = None, crumb: float = 0.01, any_grey: bool = False
 ) -> np.ndarray | None:
     """The outline of what is not padding or margin, or None if that is all that is `present`.
 
     It is convex, so that a black background is only left out where no paint lies beyond it. What lies apart
-    on the margin, and is under `crumb` of the largest part, is left out with it.
+    on the margin, and is under `crumb` of the largest part, is left out with it. A margin is black or white, unless
+    `any_grey` is allowed.
     """
     grey = overview.astype(np.float32)
     present = np.ones(grey.shape, bool) if present is None else present
@@ -35,7 +36,7 @@ def picture_outline(
     smooth = cv2.medianBlur(grey, 3)
     rough = np.abs(grey - smooth)
     for _ in range(LAYERS):
-        margin = _margin(smooth, rough, whole, inside)
+        margin = _margin(smooth, rough, whole, inside, any_grey)
         picture = cv2.morphologyEx((whole & ~margin).view(np.uint8), cv2.MORPH_OPEN, np.ones((THIN, THIN)))
         if not margin.any() or picture.mean() < LEAST_PICTURE:
             break
@@ -45,7 +46,9 @@ def picture_outline(
     return outline
 
 
-def _margin(smooth: np.ndarray, rough: np.ndarray, whole: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def _margin(
+    smooth: np.ndarray, rough: np.ndarray, whole: np.ndarray, inside: np.ndarray, any_grey: bool
+) -> np.ndarray:
     """The even areas that take up a whole side of `whole`, and the black or white ones in its corners.
 
     The sides are looked at along the edge of `inside`, which is clear of the last margin.
@@ -65,7 +68,9 @@ def _margin(smooth: np.ndarray, rough: np.ndarray, whole: np.ndarray, inside: np
     extremes = [whole & (smooth <= low + reach), whole & (smooth >= high - reach)]
     # Padding of any other grey is known by being perfectly even.
     levels = {
-        np.median(smooth[side]) for side in sides if np.ptp(smooth[side]) == 0 and not rough[side].any()
+        np.median(smooth[side])
+        for side in sides
+        if any_grey and np.ptp(smooth[side]) == 0 and not rough[side].any()
     }
     for number, even in enumerate(extremes + [whole & (smooth == level) for level in levels]):
         if not any(even[side].any() for side in sides):

@@ -81,7 +81,7 @@ def find_usable_area(image: Image, progress: Progress = silent) -> UsableArea:
     if image not in _found:
         index = image.grey.index_within(SIDE)
         overview, known = image.grey.overview(SIDE, progress), present(image, index, progress)
-        outline = picture_outline(overview, known, APART)
+        outline = picture_outline(overview, known, APART, any_grey=True)
         inside = UsableArea(outline).mask(overview.shape)
         labels = label_outlines(overview, inside & known) + bay_outlines(overview, inside)
 
