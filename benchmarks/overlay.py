@@ -12,8 +12,8 @@ from qtpy.QtCore import QEvent, QPointF
 import napari_paintreg as paintreg
 from napari_paintreg.geometry.transform import outline
 from napari_paintreg.widgets import launch
-from napari_paintreg.widgets.coordinates import look_at
-from napari_paintreg.widgets.internals import canvas_of
+from napari_paintreg.widgets.viewer.coordinates import look_at
+from napari_paintreg.widgets.viewer.internals import canvas_of
 from tests.window import Mouse, finish, press, settle
 
 viewer, panels = launch.open_viewer([])

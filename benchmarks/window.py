@@ -16,9 +16,9 @@ from qtpy.QtCore import QTimer
 
 from benchmarks.plates import cut_plates
 from napari_paintreg.cradle.members import Cradle, Member
-from napari_paintreg.widgets import controls, launch, recovery
-from napari_paintreg.widgets.coordinates import look_at
-from napari_paintreg.widgets.internals import canvas_of
+from napari_paintreg.widgets.common import controls, launch, recovery
+from napari_paintreg.widgets.viewer.coordinates import look_at
+from napari_paintreg.widgets.viewer.internals import canvas_of
 from tests.window import Mouse, bring_up, finish, press, settle, until
 
 

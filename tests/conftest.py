@@ -50,23 +50,36 @@ def true_error(transform, truth, shape, moving_shape):
 
 @pytest.fixture
 def window(qtbot, tmp_path, monkeypatch):
-    """Opens napari with our panels on some images, and closes it after the test."""
+    """Opens the application on some images, or plain napari, and closes it after the test."""
     import napari
 
-    from napari_paintreg.widgets import launch, recovery
-    from tests.window import settle
+    from napari_paintreg.project import recovery
+    from tests.window import open_application
 
     viewers = []
-    monkeypatch.setattr(recovery, "_home", lambda: tmp_path / "recovery")
+    monkeypatch.setattr(recovery, "state_folder", lambda: tmp_path / "state")
 
-    def open_(images):
-        viewer, panels = launch.open_viewer(images)
-        viewers.append(viewer)
-        viewer.window.set_geometry(0, 0, 1366, 768)
-        settle(200)
-        return viewer, panels
+    def open_(images=(), plain=False):
+        opened = napari.Viewer() if plain else open_application(images)
+        viewers.append(opened if plain else opened.viewer)
+        return opened
 
     yield open_
     for viewer in viewers:
         if viewer in napari.Viewer._instances:
             viewer.close()
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Has one of the dialogs give some answers in turn, and then the last again. Returns what it was asked."""
+    from napari_paintreg.widgets.common import dialogs
+
+    def set_(dialog, *answers):
+        asked = []
+        monkeypatch.setattr(
+            dialogs, dialog, lambda *words: asked.append(words) or answers[min(len(asked), len(answers)) - 1]
+        )
+        return asked
+
+    return set_

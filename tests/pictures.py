@@ -12,8 +12,8 @@ from napari_paintreg.images.image import Modality
 from napari_paintreg.sample.capture import PPI
 from napari_paintreg.sample.tiling import cut_tiles
 from napari_paintreg.widgets import launch, recovery
-from napari_paintreg.widgets.coordinates import look_at
-from napari_paintreg.widgets.layers import shown
+from napari_paintreg.widgets.viewer.coordinates import look_at
+from napari_paintreg.widgets.viewer.layers import shown
 from tests.hard_pairs import hard_pair
 from tests.test_align_panel import click_at, start_picking
 from tests.window import bring_up, finish, pick, press, settle, until

@@ -1,233 +1,229 @@
-"""The Align panel in a real window."""
+"""The Align and Matches panels in a real window."""
 
-import threading
+from functools import partial
 
-import dask.array as da
-import imagecodecs
-import npe2
 import numpy as np
 import pytest
-import tifffile
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QApplication, QPushButton
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
 
-from napari_paintreg import load_alignment, read_image
-from napari_paintreg.errors import FileError
-from napari_paintreg.widgets import contributions, controls
-from napari_paintreg.widgets.coordinates import look_at, to_world
-from napari_paintreg.widgets.internals import canvas_of
-from napari_paintreg.widgets.landmark_book import LandmarkBook
-from napari_paintreg.widgets.layers import image_of
+from napari_paintreg import Image, load_alignment, load_project, read_image, save_project
+from napari_paintreg.registration import evaluation
+from napari_paintreg.widgets.viewer.coordinates import look_at, to_pixel, to_world
 from tests.conftest import true_error
-from tests.window import Mouse, finish, pick, press, settle
+from tests.test_pieces import boards
+from tests.window import (
+    choose,
+    click_at,
+    click_row,
+    export,
+    finish,
+    go_to,
+    keys,
+    mouse_beside,
+    mouse_on,
+    pick,
+    press,
+    settle,
+    unfold,
+    until,
+    work,
+)
 
 pytestmark = pytest.mark.window
 
 CORNERS = np.array([[90, 100], [560, 80], [540, 700], [110, 720.0]])
 
 
-def start_picking(viewer, panel):
-    press(panel.pick_button)
-    finish(panel.jobs)
-    left, right = panel.picker.marks
-    return Mouse(viewer, canvas_of(viewer), left.shown), Mouse(
-        right.viewer, panel.picker.second_view.canvas, right.shown
-    )
-
-
-def click_at(mouse, point):
-    """Zoom in on a spot, as a user would, and click it."""
-    look_at(mouse.viewer, mouse.layer, np.asarray(point) + 9, 4)
-    settle()
-    mouse.click(point)
-
-
-def export(panel, folder, monkeypatch):
-    monkeypatch.setattr(controls, "ask_folder", lambda *_: folder)
-    press(panel.export_button)
-    finish(panel.jobs)
-
-
-def test_four_clicked_pairs_give_the_exported_pixels(window, sample, tmp_path, monkeypatch):
+def test_four_clicked_pairs_give_the_exported_pixels(window, sample, tmp_path, answer):
     capture = sample.ultraviolet
-    viewer, panels = window([sample.visible, capture.image, sample.infrared.image])
-    panel = panels["Align"]
+    app = window([sample.visible, capture.image, sample.infrared.image])
+    viewer, panel, session = app.viewer, go_to(app, "Align"), app.session
     reference, moving = viewer.layers["sample VIS"], viewer.layers["sample UV"]
     reference.scale, reference.translate, reference.rotate, moving.scale = (0.5, 0.5), (40, -70), 20, (3, 3)
-    left, right = start_picking(viewer, panel)
-    press(panel.picker.snap)
+    work(panel, panel.pick_button, panel.picker.snap)
+    left, right = mouse_on(app), mouse_beside(app)
     for number, (here, there) in enumerate(zip(CORNERS, capture.truth.to_moving(CORNERS), strict=True)):
         assert "sample UV aligned" not in viewer.layers
         click_at(left, here)
         if number == 3:  # the second view has gone to the predicted spot
             assert np.linalg.norm(right.viewer.scene.camera.center[-2:] - there[::-1]) < 25
         click_at(right, there)
-    assert "unknown" in panel.verdict.text() and "0.0" not in panel.verdict.text()
+    finish(app)
+    assert (
+        "unknown" in panel.note.text()
+        and "0.0" not in panel.note.text()
+        and panel.picker.table.isColumnHidden(1)
+    )
     overlay = viewer.layers["sample UV aligned"]
     np.testing.assert_allclose(to_world(overlay, (30, 50)), to_world(reference, (30, 50)))
+    overlay.mode = "transform"
+    assert overlay.mode == "pan_zoom"
 
     def difference():
-        return np.abs(overlay.data[0][:, :, :3].astype(int) - exported[..., :3]).max()
+        finish(app)
+        return np.abs(
+            viewer.layers["sample UV aligned"].data[0][:, :, :3].astype(int) - exported[..., :3]
+        ).max()
 
-    export(panel, tmp_path, monkeypatch)
-    exported = tifffile.imread(tmp_path / "sample UV.tif")
-    result = load_alignment(tmp_path / "sample UV.json")
+    export(app, tmp_path, answer)
+    exported, result = (
+        np.asarray(read_image(tmp_path / "layers/sample UV.tif")),
+        load_alignment(tmp_path / "records/sample UV.json"),
+    )
     assert true_error(result.accepted, capture.truth, result.reference_shape, result.moving_shape) < 0.3
     assert np.abs(exported[..., :3] - 255 * sample.panel.ultraviolet)[9:-9, 9:-9].mean() < 2.5
+    work(go_to(app, "Align"), panel.pick_button)
     assert difference() <= 1
 
     # Dragging moves the overlay and not the view; undo and delete take it back.
-    last, centre = panel.work.book.point(3, moving), right.viewer.scene.camera.center
+    right, last = mouse_beside(app), session.project.landmarks[3]["sample UV"]
+    look_at(right.viewer, right.layer, last, 4)
+    centre = right.viewer.scene.camera.center
     right.drag(last, last + (3, 0), last + (10, 5))
     np.testing.assert_allclose(
-        panel.work.results[moving].accepted.to_moving(CORNERS[3])[0], last + (10, 5), atol=0.5
+        session.project.placed("sample UV").accepted.to_moving(CORNERS[3])[0], last + (10, 5), atol=0.5
     )
-    assert right.viewer.scene.camera.center == centre
-    assert difference() > 20
-    press(panel.picker.undo_button)
+    assert right.viewer.scene.camera.center == centre and difference() > 20
+    keys(app, "Ctrl+Z")
     assert difference() <= 1
-    press(panel.picker.delete_button)
-    assert overlay not in viewer.layers
-    press(panel.picker.undo_button)
+    work(panel, panel.picker.delete_button)
+    assert not any(layer.visible and layer.name == "sample UV aligned" for layer in viewer.layers)
+    work(panel, app.bar.history.undo)
 
     # The next layer needs clicks on its own side only. They snap, and Refine carries on.
-    panel.choices.select(viewer.layers["sample IRR"])
-    panel.choices.selected.emit()
-    finish(panel.jobs)
-    press(panel.picker.snap)
-    right.layer = panel.picker.marks[1].shown
+    click_row(panel.table, "sample IRR")
+    work(panel, panel.picker.snap)
     for there in sample.infrared.truth.to_moving(CORNERS):
-        click_at(right, there + 3)
-    snapped = panel.work.book.point(3, viewer.layers["sample IRR"])
+        click_at(mouse_beside(app), there + 3)
+    snapped = session.project.landmarks[3]["sample IRR"]
     assert np.linalg.norm(snapped - sample.infrared.truth.to_moving(CORNERS[3])) < 0.7
-    press(panel.refine_button)
-    finish(panel.jobs)
-    assert panel.verdict.text().startswith("Good.")
-
-    # Neither a stray click nor closing the panel loses that.
-    click_at(left, (300, 300))
-    viewer.window.remove_dock_widget(panel)
-    settle()
-    _, again = viewer.window.add_plugin_dock_widget("napari-paintreg", "Align")
-    settle()
-    assert again.isVisible() and again.verdict.text().startswith("Good.")
+    work(panel, panel.refine_button)
+    click_at(left, (300, 300))  # a stray click does not lose that
+    assert panel.note.text().startswith("Good.") and "held out" not in panel.note.text()
 
 
-def test_what_another_reader_or_a_duplicate_drops_is_restored(window, tmp_path):
-    viewer, _ = window([])
-    deep = np.random.default_rng(0).integers(0, 2**16, (80, 90, 3), np.uint16)
-    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(deep))
-    tifffile.imwrite(tmp_path / "turned.tif", deep, iccprofile=b"x" * 200, extratags=[(274, "H", 1, 3)])
-    first, second = (viewer.open(tmp_path / name, plugin="napari")[0] for name in ("deep.png", "turned.tif"))
-    np.testing.assert_array_equal(image_of(first).pixels, deep)
-    assert (image_of(second).profile, image_of(second).upright) == (b"x" * 200, False)
-    second.data = deep // 2
-    assert image_of(second).profile == b"x" * 200
-
-
-def test_one_button_on_foreign_layers_with_a_mask_and_a_ruler(window, sample):
-    viewer, panels = window([])
-    panel = panels["Align"]
-    assert "Open Sample" in panel.verdict.text() and not panel.align_button.isEnabled()
-    xray = viewer.add_image(da.from_array(sample.xray.image.pixels, 200), name="plate_xray", rotate=30)
-    reference = viewer.add_image(sample.visible.pixels, name="photo_vis", rgb=True, scale=(2, 2))
-    mouse = Mouse(viewer, canvas_of(viewer), reference)
-    press(panel.mask_buttons[0])
-    settle()
-    mouse.drag((5, 5), (100, 100), (635, 250))
-    press(panel.align_button)
-    finish(panel.jobs)
-    result = panel.work.results[xray]
-    assert result.witnesses.reference[:, 1].min() > 245 and " mm" not in panel.verdict.text()
-    np.testing.assert_allclose(
-        result.accepted.to_moving(CORNERS[2:]), sample.xray.truth.to_moving(CORNERS[2:]), atol=0.4
-    )
-
-    press(panel.errors)
-    unmeasured = viewer.layers["not measured"]
-    assert [unmeasured.get_value(to_world(reference, (300, y)), world=True) for y in (60, 600)] == [1, 0]
-
-    pick(panel.scale.source, "two clicks on a ruler")
-    mouse.click((100, 400))
-    mouse.click((500, 400))
-    press(panel.scale.set_button)
-    assert reference.metadata["paintreg"].mm_per_px == pytest.approx(0.25, rel=0.01)
-    assert " mm" in panel.verdict.text()
-
-
-def test_cancelling_or_deleting_a_layer_during_a_job_does_no_harm(window, sample):
-    viewer, panels = window(sample.images)
-    panel = panels["Align"]
-    press(panel.align_button)
-    press(panel.jobs.cancel_button)
-    finish(panel.jobs)
-    assert panel.jobs.note.text() == "Cancelled." and len(viewer.layers) == 4
-    press(panel.align_button)
-    viewer.layers.remove("sample IRR")
-    viewer.layers["sample UV"].name = "lamp"
-    finish(panel.jobs)
-    assert {layer.name for layer in viewer.layers[3:]} == {"lamp aligned", "sample X-ray aligned"}
-    viewer.layers.clear()
-    assert not panel.export_button.isEnabled()
-
-
-def test_reader_writer_and_sample_are_offered(window, files, tmp_path):
-    assert npe2.PluginManifest.from_distribution("napari-paintreg").contributions.widgets
-    viewer, _ = window([])
-    (layer,) = viewer.open(files["vis"], plugin="napari-paintreg")
-    assert layer.multiscale and layer.dtype == np.uint16 and list(layer.contrast_limits) == [0, 65535]
-    layer.save(str(tmp_path / "copy.tif"), plugin="napari-paintreg")
-    np.testing.assert_array_equal(tifffile.imread(tmp_path / "copy.tif"), tifffile.imread(files["vis"]))
-    assert len(viewer.open_sample("napari-paintreg", "panel")) == 4
-
-
-def test_a_slow_file_opens_behind_a_dialog_that_can_be_cancelled(window, files, monkeypatch):
-    viewer, _ = window([])
-    arrived = threading.Event()
-    monkeypatch.setattr(contributions, "read_image", lambda path: arrived.wait(20) and read_image(path))
-    QTimer.singleShot(0, lambda: press(QApplication.activeModalWidget().findChild(QPushButton)))
-    with monkeypatch.context() as patch:  # napari's own progress bar would run the timer too soon
-        patch.setattr(QApplication, "processEvents", lambda *_: None)
-        assert not viewer.open(files["vis"], plugin="napari-paintreg")
-    QTimer.singleShot(500, arrived.set)
-    assert [layer.name for layer in viewer.open(files["irr"], plugin="napari-paintreg")] == ["irr"]
-    with pytest.raises(FileError, match="not a TIFF"):
-        contributions.get_reader(__file__)(__file__)
-
-
-def test_deleting_a_pair_keeps_a_spot_that_another_layer_uses():
-    book = LandmarkBook()
-    for image, other in (("vis", "irr"), ("irr", "vis"), ("uv", "vis")):
-        assert book.click(image, other, np.ones(2)) == 0
-    book.delete(0, "vis", "uv")
-    assert (book.pairs("vis", "irr")[0], book.pairs("vis", "uv")[0], book.waiting("uv", "vis")) == (
-        [0],
-        [],
-        None,
-    )
-
-
-def test_the_second_view_is_redrawn_and_work_is_not_deleted_unasked(window, sample, monkeypatch):
-    viewer, panels = window([sample.visible, sample.infrared.image, sample.ultraviolet.image])
-    panel, colourful = panels["Align"], []
+def test_the_second_view_is_redrawn_and_work_is_not_deleted_unasked(window, sample, answer):
+    app, colourful = window([sample.visible, sample.infrared.image, sample.ultraviolet.image]), []
+    panel = go_to(app, "Align")
     for name in ("sample IRR", "sample UV"):
-        panel.choices.select(viewer.layers[name])
-        press(panel.pick_button)
-        finish(panel.jobs)
+        click_row(panel.table, name)
+        work(panel, panel.pick_button)
         settle(300)
-        canvas = panel.picker.second_view.canvas
+        canvas = app.session.stage.second_view.canvas
         middle = canvas.mapTo(canvas.window(), canvas.rect().center())
         on_screen = canvas.screen().grabWindow(canvas.window().winId()).toImage()  # this draws nothing anew
         colourful.append(on_screen.pixelColor(middle).saturation() > 10)
-        press(panel.pick_button)
-        settle(100)
+        work(panel, panel.pick_button)
     assert colourful == [False, True]
 
     press(panel.align_button)
-    finish(panel.jobs)
-    for answer in (None, "Delete"):
-        assert len(panel.work.results) == 2
-        monkeypatch.setattr(controls, "ask_which", lambda *_, answer=answer: answer)
-        viewer.layers.selection.active = viewer.layers["sample VIS"]
-        viewer.layers.remove_selected()
-    assert "sample VIS" not in viewer.layers
+    work(panel, panel.job_bar.cancel_button)
+    assert panel.job_bar.note.text() == "Cancelled." and not app.session.project.aligned
+    work(panel, panel.align_button)
+    choose(app, "sample VIS")
+    for reply in (None, "Remove"):
+        assert len(app.session.project.aligned) == 2
+        answer("ask_which", reply)
+        work(panel, app.images.remove_button)
+    assert "sample VIS" not in app.viewer.layers
+    keys(app, "Ctrl+Z")
+    assert "sample VIS" in app.viewer.layers and len(app.session.project.aligned) == 2
+
+
+def test_seams_are_listed_removed_drawn_corrected_and_kept(window, sample, tmp_path):
+    moving = boards(sample)
+    moving[:120] = 0.5
+    app = window([sample.visible, Image(moving, "irr")])
+    viewer, panel = app.viewer, go_to(app, "Align")
+    tools = panel.regions
+
+    def after(button):
+        work(panel, button)
+        return app.session.project.placed("irr")
+
+    found = after(panel.align_button)
+    assert "2 pieces" in panel.note.text() and viewer.layers["seams and doubts"].visible
+    click_row(tools.table, "Seam")
+    assert to_pixel(viewer.layers["sample VIS"], viewer.scene.camera.center)[0] == pytest.approx(402, abs=3)
+    assert not after(tools.remove_button).in_pieces and "Check by eye" in panel.note.text()
+    assert after(app.bar.history.undo) is found
+
+    work(panel, app.bar.fit_button, tools.seam_button)
+    mouse_on(app).trace((60, 110), (330, 110))
+    finish(app)
+    assert "3 pieces" in panel.note.text() and "new seam" not in viewer.layers
+    work(panel, tools.correct_button, tools.picker.snap)
+    click_at(mouse_on(app), (200, 50))
+    click_at(mouse_beside(app), (215, 56))
+    points, expected = [[100, 40], [100, 300], [500, 300]], [[115, 46], [100, 300], [496, 282]]
+    for button in (tools.apply_button, panel.align_button):  # aligning again keeps the hand work
+        np.testing.assert_allclose(after(button).accepted.to_moving(points), expected, atol=0.8)
+
+    save_project(app.session.project, tmp_path / "job.paintreg")
+    hand = load_project(tmp_path / "job.paintreg")["irr"].alignments["sample VIS"].hand
+    assert (len(hand.seams), len(hand.corrections)) == (1, 1)
+    go_to(app, "Cracks")
+    assert "seams and doubts" not in viewer.layers
+
+
+def test_inspect_reject_keep_and_compare(window, sample, tmp_path, monkeypatch, answer):
+    app = window([sample.visible, sample.infrared.image, sample.ultraviolet.image])
+    viewer, aligning, session = app.viewer, go_to(app, "Align"), app.session
+    unfold(aligning)
+    pick(aligning.method.method, "SuperPoint")
+    finish(app)
+    work(aligning, aligning.align_button)
+    assert "Found by SuperPoint" in aligning.note.toolTip()
+    panel = go_to(app, "Matches")
+    name, gallery, reference = panel.moving, panel.gallery, viewer.layers["sample VIS"]
+    first = session.project.placed(name)
+    assert gallery.model().columnCount() == 5 and len(panel.dots[1].layer.data) == len(panel.found)
+
+    QTest.mouseClick(
+        gallery.viewport(), Qt.LeftButton, pos=gallery.visualRect(gallery.model().index(0, 1)).center()
+    )
+    finish(app)
+    worst = first.witnesses.reference[first.witnesses.errors.argmax()]
+    assert np.allclose(to_pixel(reference, viewer.scene.camera.center), worst, atol=0.01)
+    shown = panel.blink.pixmap().toImage()
+    until(lambda: panel.blink.pixmap().toImage() != shown, 5)
+    work(panel, panel.reject_button)
+    assert len(session.project.placed(name).witnesses) == len(first.witnesses) - 1
+    assert session.project.placed(name).error_px < first.error_px
+
+    point = first.witnesses.reference[40]
+    look_at(viewer, reference, point + 10, 2)
+    mouse_on(app).click(point)
+    work(panel, panel.keep_button)
+    assert np.array_equal([spot["sample VIS"] for spot in session.project.landmarks], [point])
+    work(panel, app.bar.history.undo, app.bar.history.undo)
+    assert session.project.placed(name) is first and not session.project.landmarks
+
+    unfold(panel)
+    pick(panel.source, "first, rough matches")
+    pick(panel.order, "rejected first")
+    finish(app)
+    true, wrong = (gallery.model().index(0, column).data(Qt.DecorationRole).toImage() for column in (2, 3))
+    assert true != wrong and len(panel.found) == len(first.keypoints) and not gallery.isColumnHidden(3)
+
+    answer("ask_folder", tmp_path / "plots")
+    monkeypatch.setattr(
+        evaluation, "evaluate", partial(evaluation.evaluate, seeds=1, sizes=[40], keypoints=20)
+    )
+    work(panel, panel.evaluate_button)
+    assert panel.plots.isVisible() and len(list(tmp_path.glob("plots/*.*"))) == 5
+    panel.plots.close()
+    go_to(app, "Align")
+    assert "matches" not in viewer.layers and not session.stage.second_view.canvas.isVisible()
+
+    answer("ask_to_open", tmp_path / "other.pth", tmp_path / "job.paintreg")
+    answer("ask_to_save", tmp_path / "job.paintreg")
+    work(aligning, aligning.method.weights_button)
+    keys(app, "Ctrl+S")
+    session.files.ask_for_project()
+    finish(app)
+    assert (
+        session.project.method.weights == tmp_path / "other.pth"
+        and aligning.method.weights_button.text() == "other.pth"
+    )

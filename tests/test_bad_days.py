@@ -15,7 +15,7 @@ from PIL import Image as Drawing
 
 from napari_paintreg import read_image, remove_cradle, save_removal
 from napari_paintreg.cli import main
-from napari_paintreg.images import spilled
+from napari_paintreg.images import disk_array
 
 COMMAND = [sys.executable, "-m", "napari_paintreg"]
 
@@ -154,9 +154,9 @@ def test_an_odd_picture_works_or_is_told_why_not(tmp_path, capsys, kind, command
 
 def test_pictures_that_wait_on_the_disk_give_the_same_files(sample, tmp_path, monkeypatch):
     for name, held in (("memory", 2**29), ("disk", 0)):
-        monkeypatch.setattr(spilled, "HELD_BYTES", held)
+        monkeypatch.setattr(disk_array, "HELD_BYTES", held)
         removal = remove_cradle(sample.xray.image, grain="bayes")
-        assert isinstance(removal.learnt, spilled.Spilled) == (name == "disk")
+        assert isinstance(removal.learnt, disk_array.DiskArray) == (name == "disk")
         save_removal(removal, tmp_path / name)
     assert contents(tmp_path / "memory") == contents(tmp_path / "disk")
 

@@ -12,7 +12,7 @@ import pytest
 from distributed import LocalCluster
 
 from napari_paintreg import load_project, read_image, save_project, write_image
-from napari_paintreg.casebook.folders import contents_of
+from napari_paintreg.batch.folders import contents_of
 from napari_paintreg.cli import main
 from tests.test_mosaic import cut
 

@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_paintreg import load_alignment, read_image, write_image
-from napari_paintreg.casebook.tables import read_points
 from napari_paintreg.cli import main
 from napari_paintreg.errors import FileError
+from napari_paintreg.records.tables import read_points
 
 ROOT = Path(__file__).parent.parent
 POINTS = np.array([[90, 100], [560, 80], [540, 700], [110, 720.0]])

@@ -12,6 +12,7 @@ import tifffile
 
 from napari_paintreg import (
     Cracks,
+    CracksStep,
     Entry,
     HandOff,
     Image,
@@ -28,7 +29,6 @@ from napari_paintreg import (
     segment_cracks,
     write_image,
 )
-from napari_paintreg.casebook.craquelure import CrackChoices
 from napari_paintreg.cli import main
 from napari_paintreg.craquelure.cracks import Stroke
 from napari_paintreg.errors import UsageError
@@ -208,10 +208,18 @@ def test_the_command_combines_and_writes_on_the_reference(layers, tmp_path):
 def test_a_project_hands_the_cracks_on(layers, tmp_path):
     visible, infrared, placed, *_ = layers
     entries = (
-        Entry(visible, 0.1, cracks=CrackChoices()),
-        Entry(replace(infrared, name="<irr>"), alignments={"vis": placed}, cracks=CrackChoices()),
+        Entry(visible, 0.1),
+        Entry(replace(infrared, name="<irr>"), alignments={"vis": placed}),
     )
-    save_project(Project(entries, "vis", hand_off=HandOff({"psd", "report"})), tmp_path / "a.paintreg")
+    save_project(
+        Project(
+            entries,
+            "vis",
+            hand_off=HandOff({"psd", "report"}),
+            steps=[CracksStep("vis"), CracksStep("<irr>")],
+        ),
+        tmp_path / "a.paintreg",
+    )
     files = run_project(load_project(tmp_path / "a.paintreg"), tmp_path / "out")
     layered = (tmp_path / "out/painting.psd").read_bytes()
     assert all(name.encode("utf-16-be") in layered for name in ("<irr> cracks", "vis all layers cracks"))

@@ -19,8 +19,8 @@ import napari_paintreg as paintreg
 from napari_paintreg.cli import main
 from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.images import atomic, tiff
+from napari_paintreg.images.disk_array import DiskArray, ScratchFile
 from napari_paintreg.images.pixels import tiles
-from napari_paintreg.images.spilled import ScratchFile, Spilled
 from napari_paintreg.networks.device import device
 from tests.test_mosaic import cut
 
@@ -86,7 +86,7 @@ def test_many_threads_share_a_scratch_file(rewinding):
     scratch = ScratchFile()
 
     def stored(level):
-        (pixels := Spilled((100, 300), np.uint16, scratch))[0:100, 0:300] = level
+        (pixels := DiskArray((100, 300), np.uint16, scratch))[0:100, 0:300] = level
         return pixels
 
     with ThreadPoolExecutor(16) as pool:

@@ -26,7 +26,7 @@ from napari_paintreg.cli import main
 from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.geometry.field import Field
 from napari_paintreg.geometry.transform import Transform, project, scaling
-from napari_paintreg.images import shelf
+from napari_paintreg.images import tile_loader
 from napari_paintreg.sample.cradle import lay_cradle
 from napari_paintreg.sample.textures import smooth_noise
 from napari_paintreg.sample.tiling import cut_tiles
@@ -132,7 +132,7 @@ def test_a_tile_of_faint_texture_is_fitted_into_its_gap(sample):
 
 
 def test_a_stranger_is_named_and_can_be_placed_by_hand(sample, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(shelf, "IN_MEMORY", 250_000)  # most tiles wait on the disk
+    monkeypatch.setattr(tile_loader, "IN_MEMORY", 250_000)  # most tiles wait on the disk
     tiles, truths = cut(sample.panel.infrared[:460])
     tiles += [
         (30000 + 4000 * smooth_noise((230, 230), 5, 9)).astype(np.uint16),

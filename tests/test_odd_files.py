@@ -20,12 +20,12 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from napari_paintreg import Entry, HandOff, Image, Project, align, read_image, run_project, write_image
-from napari_paintreg.casebook.tables import read_landmarks, read_points
 from napari_paintreg.cli import main
 from napari_paintreg.errors import FileError
 from napari_paintreg.geometry.transform import Transform
 from napari_paintreg.images import credits, tiff
 from napari_paintreg.images.channels import with_alpha
+from napari_paintreg.records.tables import read_landmarks, read_points
 from tests.conftest import true_error
 
 NOISE = cv2.GaussianBlur(np.random.default_rng(0).random((300, 400), np.float32), (0, 0), 1)

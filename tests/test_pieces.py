@@ -131,7 +131,7 @@ def test_a_seam_is_placed_measured_saved_and_reported(sample, files, tmp_path, c
 
     entries = Entry(read_image(files["vis"])), Entry(read_image(moving), alignments={"vis": result})
     paintreg.save_project(Project(entries, "vis"), project := tmp_path / "job.paintreg")
-    assert json.loads(project.read_text())["format"] == 2 and run("run", project) == 0
+    assert json.loads(project.read_text())["format"] >= 2 and run("run", project) == 0
     assert np.array_equal(read_image(tmp_path / "job outputs/layers/boards.tif").pixels, pixels)
     assert "jumps 18." in (tmp_path / "job outputs/report.html").read_text("utf-8")
     fewer = paintreg.reject_matches(result, result.witnesses.reference[:5])

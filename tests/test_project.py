@@ -32,11 +32,11 @@ from napari_paintreg import (
     save_project,
     write_image,
 )
-from napari_paintreg.casebook import layered
-from napari_paintreg.casebook.links import ImageWanted
-from napari_paintreg.casebook.project import Form, Resolution
 from napari_paintreg.cli import main
 from napari_paintreg.errors import UsageError
+from napari_paintreg.export import psd
+from napari_paintreg.project.links import ImageWanted
+from napari_paintreg.project.model import Form, Resolution
 from tests.test_viewing import ADOBE
 
 RECORDS = Path(__file__).with_name("records")
@@ -73,7 +73,7 @@ def test_the_layers_stack_exactly_at_the_finest_resolution(project, sample, tmp_
 @pytest.mark.parametrize("suffix", [".psd", ".psb"])
 @pytest.mark.skipif(sys.platform == "win32", reason="its `convert` is not ImageMagick")
 def test_two_programs_read_the_photoshop_file_back(project, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(layered, "PSD_SIDE", 30_000 if suffix == ".psd" else 100)
+    monkeypatch.setattr(psd, "PSD_SIDE", 30_000 if suffix == ".psd" else 100)
     for _ in range(2):
         run_project(replace(project, hand_off=HandOff(frozenset({Form.TIFF, Form.PSD}))), tmp_path)
     document = PSDImage.open(path := tmp_path / f"painting{suffix}")
@@ -154,15 +154,10 @@ def test_a_project_of_format_1_opens_whole_and_runs(tmp_path):
     project = load_project(RECORDS / "project-1.paintreg")
     xray, result = project["xray"], project["xray"].alignments["vis"]
     assert np.allclose(result.transform.to_moving([10, 20]), [[14, 17]]) and len(result.hand.landmarks) == 4
-    assert (len(xray.cradle.cradle.members), xray.cradle.cradle.members[0].strength, xray.cradle.grain) == (
-        1,
-        0.9,
-        "none",
-    )
-    assert (
-        xray.cracks.threshold == 0.6
-        and len(xray.cracks.paint.tiles) == len(xray.cradle.cradle.paint.tiles) == 1
-    )
+    cradle, cracks = project.steps
+    assert (len(cradle.cradle.members), cradle.cradle.members[0].strength, cradle.grain) == (1, 0.9, "none")
+    assert cracks.threshold == 0.6 and len(cracks.paint.tiles) == len(cradle.cradle.paint.tiles) == 1
+    assert project.looks["vis"].gamma == 0.9 and cracks.source == cradle.source == xray.name
     assert project["vis"].mm_per_px == 0.1 and len(project["vis"].masks) == 1 and len(project.landmarks) == 4
     assert project["joined"].mosaic.placements[1].on == 0 and project.method.kind == "mfd"
     assert project.hand_off.crop == (8, 8, 88, 88) and project.figures["detail"].mode == "spyglass"
@@ -250,7 +245,7 @@ def test_a_mosaic_keeps_its_placements_and_outlives_a_lost_tile(sample, tmp_path
 def test_a_photoshop_layer_keeps_the_peaks_of_a_float_map(tmp_path):
     counts = np.zeros((100, 100), np.float32)
     counts[0, :3] = 1000, 2000, 4000
-    layered.write_layered(tmp_path / "map.psd", [Image(counts, "caf\udce9")], lambda *_: None)
+    psd.write_psd(tmp_path / "map.psd", [Image(counts, "caf\udce9")], lambda *_: None)
     assert np.allclose(PSDImage.open(tmp_path / "map.psd")[0].numpy()[0, :4, 0], [0.25, 0.5, 1, 0], atol=1e-3)
 
 

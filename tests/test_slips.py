@@ -12,7 +12,6 @@ from psd_tools import PSDImage
 
 import napari_paintreg as paintreg
 from napari_paintreg import Entry, HandOff, Image, Matcher, Project, align, read_image, write_image
-from napari_paintreg.casebook.project import CradleChoices
 from napari_paintreg.errors import OtherMasks, UsageError, WouldReplace
 from napari_paintreg.images.image import holds_bands
 from tests.test_batch import verdicts
@@ -226,12 +225,14 @@ def test_a_batch_takes_the_overall_view_and_accounts_for_every_file(sample, file
 def test_a_photoshop_file_is_made_of_what_is_not_aligned(sample, tmp_path):
     xray, mosaic = replace(sample.xray.image, name="xray"), paintreg.join_tiles([sample.infrared.image])
     entries = (
-        Entry(xray, cradle=CradleChoices(paintreg.detect_members(xray), "none")),
+        Entry(xray),
         Entry(mosaic.image, mosaic=mosaic),
     )
     layers = {"xray": ["xray", "xray without cradle"], "mosaic": ["mosaic"]}
     for number, chosen in enumerate(([entries[0]], [entries[1]], entries)):
         project = Project(tuple(chosen), chosen[0].image.name, hand_off=HandOff({"psd"}))
+        if "xray" in project:
+            project = project.with_step(paintreg.CradleStep("xray", grain="none"))
         written = [
             path for path in paintreg.run_project(project, tmp_path / str(number)) if path.suffix == ".psd"
         ]

@@ -14,7 +14,7 @@ from napari_paintreg.geometry.transform import Transform, project, scaling
 from napari_paintreg.images.colour import in_colours_of
 from napari_paintreg.images.image import Modality, guess_modality
 from napari_paintreg.viewing.comparison import Mode, View, figure
-from napari_paintreg.viewing.plates import Aligned, FalseColour, Grid, Look
+from napari_paintreg.viewing.layers import Aligned, FalseColour, Grid, Look
 
 ADOBE = imagecodecs.cms_profile("adobergb")
 PLATES = [
@@ -25,7 +25,7 @@ PLATES = [
 
 def drawn(mode, count, mm_per_px=None, **options):
     view = View(
-        tuple(plate.name for plate in PLATES[:count]), mode, (450, 450), 2, (400, 300), (250, 120), 40
+        tuple(layer.name for layer in PLATES[:count]), mode, (450, 450), 2, (400, 300), (250, 120), 40
     )
     return figure(replace(view, **options), PLATES, mm_per_px)[..., 0]
 
@@ -62,9 +62,9 @@ def test_the_middle_of_a_view_is_its_centre(pixel, x, mode):
 def test_a_profile_changes_what_is_shown_and_not_the_data(dtype):
     """Adobe RGB (100, 150, 60) is sRGB (66, 151, 48), by the two spaces' published matrices."""
     pixels = np.full((80, 80, 3), np.array([100, 150, 60]) * (np.iinfo(dtype).max // 255), dtype)
-    plate = Aligned(Image(pixels, profile=ADOBE))
-    assert np.allclose(plate.seen(Grid((8, 8)))[4, 4], (66, 151, 48), atol=2)
-    assert np.array_equal(plate.on(Grid((80, 80))).pixels, pixels)
+    layer = Aligned(Image(pixels, profile=ADOBE))
+    assert np.allclose(layer.seen(Grid((8, 8)))[4, 4], (66, 151, 48), atol=2)
+    assert np.array_equal(layer.on(Grid((80, 80))).pixels, pixels)
     assert in_colours_of(pixels, b"not a profile") is pixels
 
 

@@ -2,11 +2,14 @@
 
 import numpy as np
 from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
-from qtpy.QtGui import QMouseEvent
+from qtpy.QtGui import QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QToolButton
 
-from napari_paintreg.widgets.coordinates import to_world
+from napari_paintreg.widgets.application.window import Application
+from napari_paintreg.widgets.common.controls import BAD
+from napari_paintreg.widgets.viewer.coordinates import look_at, to_world
+from napari_paintreg.widgets.viewer.internals import canvas_of, main_window
 
 
 def settle(milliseconds=30):
@@ -27,9 +30,88 @@ def pick(combo, text):
     combo.activated.emit(combo.currentIndex())
 
 
-def bring_up(panel):
-    panel.parentWidget().raise_()
+def open_application(images):
+    application = Application()
+    application.window.showNormal()
+    application.window.setGeometry(0, 0, 1366, 768)
+    application.window.activateWindow()
+    application.session.files.add(list(images))
+    finish(application)
     settle(100)
+    return application
+
+
+def go_to(application, step):
+    """Press a step's button, and return its panel."""
+    press(application.bar.steps[step])
+    finish(application)
+    return application.panel(step)
+
+
+def work(panel, *buttons):
+    """Press buttons in turn, and wait for each to do its work without an error."""
+    for button in buttons:
+        press(button)
+        finish(panel)
+        assert panel.session.jobs.message[1] != BAD or not panel.session.jobs.message[0], (
+            panel.session.jobs.message
+        )
+
+
+def keys(owner, sequence):
+    """Type a shortcut."""
+    window = main_window(owner.session.viewer)
+    window.activateWindow()
+    settle(60)
+    QTest.keySequence(canvas_of(owner.session.viewer), QKeySequence(sequence))
+    finish(owner)
+
+
+def choose(application, *path):
+    """Click a row in the list of images, and then one of its versions."""
+    tree = application.images.images
+    for depth in range(1, len(path) + 1):
+        (item,) = tree.findItems(path[0], Qt.MatchExactly)
+        if depth > 1:
+            item = next(
+                item.child(row) for row in range(item.childCount()) if item.child(row).text(0) == path[1]
+            )
+        QTest.mouseClick(tree.viewport(), Qt.LeftButton, pos=tree.visualItemRect(item).center())
+        finish(application)
+
+
+def click_row(table, start):
+    item = next(
+        table.item(row, 0) for row in range(table.rowCount()) if table.item(row, 0).text().startswith(start)
+    )
+    table.scrollToItem(item)
+    QTest.mouseClick(table.viewport(), Qt.LeftButton, pos=table.visualItemRect(item).center())
+    settle()
+
+
+def click_at(mouse, point):
+    """Zoom in on a spot, as a user would, and click it."""
+    look_at(mouse.viewer, mouse.layer, np.asarray(point) + 9, 4)
+    settle()
+    mouse.click(point)
+
+
+def mouse_on(owner):
+    """For the grid that is in view."""
+    stage = owner.session.stage
+    return Mouse(stage.viewer, canvas_of(stage.viewer), stage.grid)
+
+
+def mouse_beside(owner):
+    """For the second view."""
+    view = owner.session.stage.second_view
+    return Mouse(view.viewer, view.canvas, view.viewer.layers[0])
+
+
+def export(application, folder, answer):
+    answer("ask_folder", folder)
+    panel = go_to(application, "Export")
+    work(panel, panel.export_button)
     return panel
 
 
@@ -48,8 +130,9 @@ def until(condition, seconds=120):
     raise TimeoutError
 
 
-def finish(jobs, seconds=120):
-    until(lambda: not jobs.busy, seconds)
+def finish(owner, seconds=120):
+    """Wait until the session of a panel or application has nothing left to do."""
+    until(lambda: owner.session.settled, seconds)
 
 
 class Mouse:
@@ -92,3 +175,12 @@ class Mouse:
         settle()
         self.send(QEvent.MouseButtonRelease, places[-1])
         settle()
+
+    def trace(self, *points):
+        """Click along a line, and double-click to finish."""
+        for point in points:
+            self.hover(point, 60)
+            self.click(point)
+        for kind in (QEvent.MouseButtonDblClick, QEvent.MouseButtonRelease):
+            self.send(kind, self.on_screen(points[-1]))
+        settle(100)

@@ -12,27 +12,30 @@ contributions:
     - id: napari-paintreg.sample
       title: Simulated panel painting
       python_name: napari_paintreg.widgets.contributions:sample_layers
-    - id: napari-paintreg.align
-      title: Align
-      python_name: napari_paintreg.widgets.align_panel:align_panel
-    - id: napari-paintreg.matches
-      title: Matches
-      python_name: napari_paintreg.widgets.matches_panel:matches_panel
-    - id: napari-paintreg.cracks
-      title: Cracks
-      python_name: napari_paintreg.widgets.cracks_panel:cracks_panel
-    - id: napari-paintreg.mosaic
-      title: Mosaic
-      python_name: napari_paintreg.widgets.mosaic_panel:mosaic_panel
-    - id: napari-paintreg.cradle
-      title: Cradle
-      python_name: napari_paintreg.widgets.cradle_panel:cradle_panel
-    - id: napari-paintreg.compare
-      title: Compare
-      python_name: napari_paintreg.widgets.compare_panel:compare_panel
     - id: napari-paintreg.project
-      title: Project
-      python_name: napari_paintreg.widgets.project_panel:project_panel
+      title: The images and their versions, and saving
+      python_name: napari_paintreg.widgets.project.panel:ProjectPanel
+    - id: napari-paintreg.mosaic
+      title: Join plates or frames into one image
+      python_name: napari_paintreg.widgets.mosaic.panel:MosaicPanel
+    - id: napari-paintreg.align
+      title: Lay the images on one another
+      python_name: napari_paintreg.widgets.align.panel:AlignPanel
+    - id: napari-paintreg.matches
+      title: Check what an alignment rests on
+      python_name: napari_paintreg.widgets.matches.panel:MatchesPanel
+    - id: napari-paintreg.cradle
+      title: Remove a cradle from an X-ray
+      python_name: napari_paintreg.widgets.cradle.panel:CradlePanel
+    - id: napari-paintreg.cracks
+      title: Find the craquelure
+      python_name: napari_paintreg.widgets.cracks.panel:CracksPanel
+    - id: napari-paintreg.compare
+      title: Look from one layer to another
+      python_name: napari_paintreg.widgets.compare.panel:ComparePanel
+    - id: napari-paintreg.export
+      title: Hand the work on
+      python_name: napari_paintreg.widgets.export.panel:ExportPanel
     - id: napari-paintreg.project_reader
       title: Open a project
       python_name: napari_paintreg.widgets.contributions:get_project_reader
@@ -52,24 +55,27 @@ contributions:
       key: panel
       display_name: Simulated panel painting
   widgets:
+    - command: napari-paintreg.project
+      display_name: Project
+      default_area: left
+    - command: napari-paintreg.mosaic
+      display_name: Mosaic
+      tabify: true
     - command: napari-paintreg.align
       display_name: Align
       tabify: true
     - command: napari-paintreg.matches
       display_name: Matches
       tabify: true
-    - command: napari-paintreg.cracks
-      display_name: Cracks
-      tabify: true
-    - command: napari-paintreg.mosaic
-      display_name: Mosaic
-      tabify: true
     - command: napari-paintreg.cradle
       display_name: Cradle
+      tabify: true
+    - command: napari-paintreg.cracks
+      display_name: Cracks
       tabify: true
     - command: napari-paintreg.compare
       display_name: Compare
       tabify: true
-    - command: napari-paintreg.project
-      display_name: Project
+    - command: napari-paintreg.export
+      display_name: Export
       tabify: true

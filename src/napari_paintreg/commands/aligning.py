@@ -5,22 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from napari_paintreg.casebook.alignments import (
-    alignment_files,
-    borrowed_from,
-    load_alignment,
-    load_reference,
-    save_alignment,
-)
-from napari_paintreg.casebook.outputs import check_outputs
-from napari_paintreg.casebook.records import is_same
-from napari_paintreg.casebook.tables import read_landmarks, read_points
 from napari_paintreg.commands import Status, for_each, mm_per_px, say
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import FileError, LandmarkError, UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import name_of, read_image
 from napari_paintreg.progress import Progress, part
+from napari_paintreg.records.alignments import (
+    alignment_files,
+    borrowed_from,
+    load_alignment,
+    load_reference,
+    save_alignment,
+)
+from napari_paintreg.records.outputs import check_outputs
+from napari_paintreg.records.record import is_same
+from napari_paintreg.records.tables import read_landmarks, read_points
 from napari_paintreg.registration import alignment
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.keypoints import Matcher

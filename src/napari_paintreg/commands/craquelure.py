@@ -4,19 +4,21 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from napari_paintreg.casebook.alignments import borrowed_from, load_alignment, load_reference
-from napari_paintreg.casebook.craquelure import CrackChoices, crack_files, load_choices, write_cracks
-from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs
 from napari_paintreg.commands import Status, for_each, mm_per_px, progress_bar, say
-from napari_paintreg.craquelure.cracks import Cracks, Tone
+from napari_paintreg.craquelure.cracks import Cracks
 from napari_paintreg.craquelure.layers import combine_cracks
 from napari_paintreg.craquelure.lesson import learn_from_brush
 from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import name_of, read_image
 from napari_paintreg.progress import Progress, part
+from napari_paintreg.records.alignments import borrowed_from, load_alignment, load_reference
+from napari_paintreg.records.craquelure import crack_files, write_cracks
+from napari_paintreg.records.outputs import check_outputs, check_same_inputs
 from napari_paintreg.registration.alignment import align
 from napari_paintreg.registration.result import Alignment
+from napari_paintreg.steps.cracks import CracksStep
+from napari_paintreg.steps.step import Input
 
 
 def cracks(options: Namespace) -> Status:
@@ -73,14 +75,13 @@ def _recorded(record: Path, image: Image) -> Alignment:
 
 
 def _found(options: Namespace, image: Image, progress: Progress) -> Cracks:
-    given = {name: value for name in ("threshold", "widest") if (value := getattr(options, name))}
-    choices = load_choices(options.corrections, image) if options.corrections else CrackChoices()
-    choices = replace(choices, tone=Tone(options.tone or choices.tone), **given)
-    if options.learn:
-        return learn_from_brush(
-            replace(choices, lesson=None).find(image, part(progress, 0, 0.7)), part(progress, 0.7, 1)
-        )
-    return choices.find(image, progress)
+    given = {name: value for name in ("threshold", "tone", "widest") if (value := getattr(options, name))}
+    step = CracksStep.recorded(options.corrections, image) if options.corrections else CracksStep(image.name)
+    step = replace(step, **given)
+    if not options.learn:
+        return step.run([Input(image)], None, progress)
+    found = replace(step, lesson=None).run([Input(image)], None, part(progress, 0, 0.7))
+    return learn_from_brush(found, part(progress, 0.7, 1))
 
 
 def _save(

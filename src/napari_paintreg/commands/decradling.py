@@ -3,18 +3,18 @@
 from argparse import Namespace
 from pathlib import Path
 
-from napari_paintreg.casebook.cradles import load_masks, removal_files, save_removal
-from napari_paintreg.casebook.outputs import check_outputs, check_same_inputs
 from napari_paintreg.commands import Status, for_each
-from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.members import Direction
-from napari_paintreg.cradle.removal import remove_cradle
 from napari_paintreg.cradle.review import MOST_TOLD
 from napari_paintreg.errors import UsageError
-from napari_paintreg.geometry.transform import Placed
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import name_of, read_image
 from napari_paintreg.progress import Progress, part
+from napari_paintreg.records.cradles import load_masks, removal_files, save_removal
+from napari_paintreg.records.outputs import check_outputs, check_same_inputs
+from napari_paintreg.registration.alignment import align
+from napari_paintreg.steps.cradle import CradleStep, find_members
+from napari_paintreg.steps.step import Input
 
 
 def decradle(options: Namespace) -> Status:
@@ -35,23 +35,15 @@ def decradle(options: Namespace) -> Status:
         if options.masks:
             cradle = load_masks(options.masks, xray, borrow=options.borrow_masks)
         else:
-            placed = _aligned(photograph, xray, part(progress, 0, 0.1)) if photograph else None
-            if photograph and not placed:
+            source = _aligned(photograph, xray, part(progress, 0, 0.1)) if photograph else Input(xray)
+            if photograph and not source.placed:
                 remarks.append(f"It could not be aligned to {photograph.name}, which was not used.")
-            cradle = detect_members(
-                xray,
-                vertical=counts[0],
-                horizontal=counts[1],
-                inverted=options.inverted,
-                photograph=photograph if placed else None,
-                alignment=placed,
-                progress=part(progress, 0.1, 0.2),
-            )
+            cradle = find_members(source, part(progress, 0.1, 0.2), *counts, options.inverted)
         if options.accept is not None:
             cradle = cradle.accepted([number - 1 for number in options.accept] or None)
-        removal = remove_cradle(
-            xray, cradle, grain=options.grain, seed=options.seed, progress=part(progress, 0.2, 0.7)
-        )
+        step = CradleStep(xray.name, cradle, options.grain, options.seed)
+        removal = step.run([Input(xray)], None, part(progress, 0.2, 0.7))
+        assert removal is not None
         written = save_removal(removal, options.out, replace=options.replace, progress=part(progress, 0.7, 1))
         if cradle.is_empty:
             remarks.append("The X-ray is unchanged.")
@@ -65,8 +57,5 @@ def decradle(options: Namespace) -> Status:
     return for_each(options.xrays, work)
 
 
-def _aligned(photograph: Image, xray: Image, progress: Progress) -> Placed | None:
-    from napari_paintreg.registration.alignment import align
-
-    result = align(photograph, xray, progress=progress)
-    return result if result.transform else None
+def _aligned(photograph: Image, xray: Image, progress: Progress) -> Input:
+    return Input(xray, alignment=align(photograph, xray, progress=progress), reference=Input(photograph))

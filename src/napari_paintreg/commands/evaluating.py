@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from napari_paintreg.casebook.alignments import borrowed_from, load_alignment
-from napari_paintreg.casebook.evaluations import evaluation_files, save_evaluation
 from napari_paintreg.commands import Status, mm_per_px, progress_bar, say
 from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.images.reader import read_image
+from napari_paintreg.records.alignments import borrowed_from, load_alignment
+from napari_paintreg.records.evaluations import evaluation_files, save_evaluation
 from napari_paintreg.registration import evaluation
 from napari_paintreg.registration.alignment import align
 

@@ -3,15 +3,15 @@
 from argparse import Namespace
 from pathlib import Path
 
-from napari_paintreg.casebook.mosaics import load_areas, load_placements, mosaic_outputs, save_mosaic
-from napari_paintreg.casebook.outputs import check_outputs, is_result
 from napari_paintreg.commands import Status, complain, progress_bar, say
 from napari_paintreg.errors import FileError, WouldReplace
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import entries_of, is_image, read_image
-from napari_paintreg.images.shelf import Shelf
+from napari_paintreg.images.tile_loader import TileLoader
 from napari_paintreg.mosaic.assembly import NothingPlaced, join_tiles
 from napari_paintreg.progress import in_parallel, part
+from napari_paintreg.records.mosaics import load_areas, load_placements, mosaic_outputs, save_mosaic
+from napari_paintreg.records.outputs import check_outputs, is_result
 
 
 def _tiles_of(source: Path, reference: Path | None, out: Path) -> list[Path]:
@@ -35,11 +35,11 @@ def _tiles_of(source: Path, reference: Path | None, out: Path) -> list[Path]:
 def mosaic(options: Namespace) -> Status:
     paths = [path for source in options.tiles for path in _tiles_of(source, options.reference, options.out)]
     check_outputs(mosaic_outputs(options.out, paths), [options.reference, *paths])
-    reference, shelf = options.reference and read_image(options.reference), Shelf()
+    reference, loader = options.reference and read_image(options.reference), TileLoader()
 
     def read(path: Path) -> Image | FileError:
         try:
-            return shelf.read(path)
+            return loader.read(path)
         except FileError as error:
             return error
 

@@ -3,24 +3,26 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from napari_paintreg.casebook.batches import COLUMNS, FAILED, Outcome, on_cluster, plan, run_job, save_table
-from napari_paintreg.casebook.delivery import cradle_verdict, run_project
-from napari_paintreg.casebook.project_files import load_project
+from napari_paintreg.batch.jobs import COLUMNS, FAILED, Outcome, on_cluster, plan, run_job, save_table
 from napari_paintreg.commands import Status, progress_bar, say
-from napari_paintreg.cradle.removal import WITHOUT_CRADLE
+from napari_paintreg.export.delivery import run_project
 from napari_paintreg.progress import part
+from napari_paintreg.project.files import load_project
+from napari_paintreg.project.results import Results
 
 
 def run(options: Namespace) -> Status:
     folder = options.out or options.project.with_name(f"{options.project.stem} outputs")
     with progress_bar(options.project.name) as progress:
-        project = load_project(options.project, progress=part(progress, 0, 0.05))
-        files = run_project(project, folder, replace=options.replace, progress=part(progress, 0.05, 1))
+        project, results = load_project(options.project, progress=part(progress, 0, 0.05)), Results()
+        files = run_project(
+            project, folder, replace=options.replace, results=results, progress=part(progress, 0.05, 1)
+        )
     for name, verdict in project.verdicts.items():
         say(f"{name}: {verdict}")
-    for entry in project.entries:
-        if judged := cradle_verdict(entry, folder):
-            say(f"{entry.image.name}{WITHOUT_CRADLE}: {judged[1]}")
+    for step in project.steps:
+        if judged := results.verdict(project, step):
+            say(f"{step.name}: {judged[1]}")
     say(f"Saved {len(files)} files in {folder}")
     return Status.REFUSED if "refused" in project.verdicts.values() else Status.DONE
 

@@ -7,14 +7,14 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from napari_paintreg.casebook.alignments import save_alignment
-from napari_paintreg.casebook.cradles import save_removal
-from napari_paintreg.casebook.outputs import check_outputs
 from napari_paintreg.commands import Status, say
 from napari_paintreg.cradle.removal import remove_cradle
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.reader import read_image
 from napari_paintreg.images.writer import write_image
+from napari_paintreg.records.alignments import save_alignment
+from napari_paintreg.records.cradles import save_removal
+from napari_paintreg.records.outputs import check_outputs
 from napari_paintreg.registration.alignment import align
 from napari_paintreg.sample.capture import PPI, make_sample
 
@@ -30,14 +30,9 @@ def _why_no_window() -> str | None:
 def view(options: Namespace) -> Status:
     if reason := _why_no_window():
         raise UsageError(f"{reason} `paintreg --help` lists the commands that need no window.")
-    project = next((path for path in options.images if path.suffix == ".paintreg"), None)
-    if project and len(options.images) > 1:
-        raise UsageError("Open either images or one project.")
-    images = [] if project else [read_image(path) for path in options.images]
-    from napari_paintreg.widgets import launch
+    from napari_paintreg.widgets.application.window import Application
 
-    launch.open_viewer(images, project)
-    launch.run()
+    Application().run(options.images)
     return Status.DONE
 
 
@@ -50,7 +45,7 @@ def demo(options: Namespace) -> Status:
     )  # an earlier demo, perhaps of a release that wrote other bytes
     for image, path in zip(sample.images, paths, strict=True):
         write_image(path, image, description={"processing": "A simulation, not a real painting."})
-    reference, *others = images = [read_image(path) for path in paths]
+    reference, *others = [read_image(path) for path in paths]
     results = {}
     for moving, capture in zip(others, (sample.infrared, sample.ultraviolet, sample.xray), strict=True):
         result = results[moving.name] = align(reference, moving)
@@ -67,10 +62,16 @@ def demo(options: Namespace) -> Status:
     if options.window and (reason := _why_no_window()):
         say(reason)
     elif options.window:
-        from napari_paintreg.widgets import launch
+        from napari_paintreg.project.model import Entry, Project
+        from napari_paintreg.steps.cradle import CradleStep
+        from napari_paintreg.widgets.application.window import Application
 
-        _, panels = launch.open_viewer(images)
-        panels["Cradle"].show_removal(removal)
-        panels["Align"].show_results(results)
-        launch.run()
+        entries = [Entry(one, alignments={reference.name: results[one.name]}) for one in others]
+        step = CradleStep(others[-1].name, removal.cradle, detected=removal.cradle.members)
+        application = Application()
+        application.session.workspace.start(
+            Project((Entry(reference, 25.4 / PPI), *entries), reference.name, steps=(step,))
+        )
+        application.session.choose(others[0].name)
+        application.run()
     return Status.DONE

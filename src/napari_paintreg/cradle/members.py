@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
 from napari_paintreg.cradle.marks import is_member
 from napari_paintreg.cradle.turn import LEAST_DEGREES
-from napari_paintreg.errors import UsageError
+from napari_paintreg.errors import Choice, UsageError
 from napari_paintreg.images.paint import Paint
 
 NARROWEST = 6  # px: less leaves no inside between the two edges
@@ -17,7 +16,7 @@ STEEPEST = 50  # degrees from its direction: a cradle that is turned by 45 has m
 MOST_MEMBERS = 200  # the largest cradles have about sixty
 
 
-class Direction(StrEnum):
+class Direction(Choice):
     VERTICAL = "vertical"
     HORIZONTAL = "horizontal"
 

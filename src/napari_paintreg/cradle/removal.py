@@ -28,7 +28,7 @@ from napari_paintreg.images.channels import (
     to_grey,
     with_alpha,
 )
-from napari_paintreg.images.image import Image, as_image
+from napari_paintreg.images.image import HasImage, Image, as_image
 from napari_paintreg.images.pixels import Computed, Pixels, Window, load
 from napari_paintreg.images.pyramid import reduced
 from napari_paintreg.progress import Progress, in_parallel, part, silent
@@ -47,7 +47,7 @@ class GrainMethod(Choice):
 
 
 @dataclass(frozen=True, eq=False)
-class Removal:
+class Removal(HasImage):
     """A fitted shadow, and the grain found so far. `step` reduces a picture that many times, a power of 2."""
 
     shadow: Shadow
@@ -109,6 +109,12 @@ class Removal:
     def describe(self) -> str:
         """The members and the verdict, in words."""
         return f"{self.cradle.describe()} {self.review.describe()}"
+
+    def fits(self, cradle: Cradle) -> bool:
+        """Whether it was fitted to this cradle, strengths aside."""
+        then = self.cradle
+        outlines = [[id(member.outline) for member in one.members] for one in (then, cradle)]
+        return then.paint is cradle.paint and then.inverted == cradle.inverted and outlines[0] == outlines[1]
 
     def named(self, name: str) -> "Removal":
         """The same, to be saved under another name."""

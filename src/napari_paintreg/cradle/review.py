@@ -51,7 +51,7 @@ class Review:
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.CHECK if self.findings else Verdict.GOOD
+        return Verdict.given(self.findings)
 
     def describe(self, most: int = MOST_TOLD) -> str:
         if not self.findings:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import DTypeLike
 
 from napari_paintreg.craquelure.tracing import forks
 from napari_paintreg.errors import Choice, UsageError
@@ -91,6 +92,9 @@ class Cracks:
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.mask, dtype)
 
     def corrected(self, window: Window) -> np.ndarray:
         """The probability in a window, certain where the brush has been."""

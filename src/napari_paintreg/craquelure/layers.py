@@ -12,8 +12,8 @@ from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.transform import Placed, Transform
 from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.channels import holds_data, to_grey
+from napari_paintreg.images.compressed_array import compressed
 from napari_paintreg.images.image import Modality
-from napari_paintreg.images.packed import packed
 from napari_paintreg.images.pixels import Computed, Pixels, Window, grown
 from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.progress import Progress, silent
@@ -65,7 +65,7 @@ def combine_cracks(
         return total[inner]
 
     image = replace(reference.image, name=reference.image.name + ALL_LAYERS)
-    found = packed(Computed(shape, np.uint8, read), progress, "Combining the layers")
+    found = compressed(Computed(shape, np.uint8, read), progress, "Combining the layers")
     return Cracks(
         image,
         Pyramid(found),

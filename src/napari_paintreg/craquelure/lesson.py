@@ -14,7 +14,7 @@ from napari_paintreg.craquelure.cracks import WIDEST_PX, Cracks, Lesson, Rule, S
 from napari_paintreg.craquelure.lines import FEATURES, Lines, lines_in
 from napari_paintreg.craquelure.survey import places_on
 from napari_paintreg.errors import UsageError
-from napari_paintreg.images.packed import packed
+from napari_paintreg.images.compressed_array import compressed
 from napari_paintreg.images.paint import TILE
 from napari_paintreg.images.pixels import Computed, Window, grown
 from napari_paintreg.images.pyramid import Pyramid
@@ -36,6 +36,11 @@ MARGIN = 48  # px around a tile
 
 def learn_from_brush(cracks: Cracks, progress: Progress = silent) -> Cracks:
     """The cracks, with what their strokes teach applied everywhere. Any earlier lesson is replaced."""
+    return taught(cracks, lesson_of(cracks, part(progress, 0, 0.2)), part(progress, 0.2, 1))
+
+
+def lesson_of(cracks: Cracks, progress: Progress = silent) -> Lesson:
+    """What the strokes teach. Raises `UsageError` if that is nothing."""
     cracks = taught(cracks, None)
     height, width = cracks.image.shape
     stroked = [
@@ -44,9 +49,7 @@ def learn_from_brush(cracks: Cracks, progress: Progress = silent) -> Cracks:
     ]
     stroked = stroked[:: len(stroked) // MOST_TILES + 1]
     windows = stroked + places_on(cracks.image.shape, TILE, 30)
-    samples = list(
-        in_parallel(lambda window: _sample(cracks, window), windows, part(progress, 0, 0.2), "Learning")
-    )
+    samples = list(in_parallel(lambda window: _sample(cracks, window), windows, progress, "Learning"))
     features, marked, strokes = (np.concatenate(parts) for parts in zip(*samples, strict=True))
     untouched, passed_over = (
         features[~marked & (strokes == Stroke.NONE)],
@@ -66,7 +69,7 @@ def learn_from_brush(cracks: Cracks, progress: Progress = silent) -> Cracks:
     )
     if not (lesson.add or lesson.erase):
         raise UsageError("The strokes teach nothing yet. Add more missed cracks, or erase more false ones.")
-    return taught(cracks, lesson, part(progress, 0.2, 1))
+    return lesson
 
 
 def _sample(cracks: Cracks, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -135,7 +138,7 @@ def taught(cracks: Cracks, lesson: Lesson | None, progress: Progress = silent) -
             block = np.maximum(block, added * kept[pieces] * np.uint8(ADDED))
         return block[inner]
 
-    pixels = packed(Computed(found.image.shape, np.uint8, read), progress, "Applying the lesson")
+    pixels = compressed(Computed(found.image.shape, np.uint8, read), progress, "Applying the lesson")
     return replace(found, probability=Pyramid(pixels), untaught=found.probability, lesson=lesson)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from napari_paintreg.craquelure.cracks import Cracks
 from napari_paintreg.craquelure.tracing import trace
 from napari_paintreg.errors import UsageError
-from napari_paintreg.images.packed import packed
+from napari_paintreg.images.compressed_array import compressed
 from napari_paintreg.images.pixels import Pixels, Window, grown, tiles
 from napari_paintreg.images.usable_area import find_usable_area, present
 from napari_paintreg.progress import Progress, in_parallel, part, silent
@@ -76,7 +76,7 @@ def measure_cracks(
     if mm_per_px is not None and not 0 < mm_per_px < math.inf:
         raise UsageError(f"The size of a pixel must be above zero, not {mm_per_px}.")
     image, size = cracks.image, mm_per_px or 1
-    thin = packed(cracks.centre_lines, part(progress, 0, 0.4), "Thinning") if lines is None else lines
+    thin = compressed(cracks.centre_lines, part(progress, 0, 0.4), "Thinning") if lines is None else lines
     polylines = trace(thin, part(progress, 0.4, 0.8))
     starts, stops = (
         np.concatenate([np.zeros((0, 2)), *(line[cut] for line in polylines)])

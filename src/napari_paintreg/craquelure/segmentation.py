@@ -9,8 +9,8 @@ from napari_paintreg.craquelure.odds import EVEN, PROBABILITY, as_bytes
 from napari_paintreg.craquelure.survey import level_for, survey
 from napari_paintreg.errors import UsageError
 from napari_paintreg.images.channels import display_range, holds_data, may_lack_data
+from napari_paintreg.images.compressed_array import CompressedArray, compressed
 from napari_paintreg.images.image import Image, as_image
-from napari_paintreg.images.packed import Packed, packed
 from napari_paintreg.images.pixels import Computed, Pixels, Window, grown, tiles, window_shape, within
 from napari_paintreg.images.pyramid import Pyramid, enlarged, reduced
 from napari_paintreg.networks.contrast import CONTRAST_REACH_PX, local_contrast
@@ -68,7 +68,9 @@ def segment_cracks(
             likely = np.maximum(likely, (PROBABILITY**SOFT_POWER).take(soft[outer]) * missed)
         return cv2.convertScaleAbs(in_context(likely, network.grey(index, outer)[0])[inner], alpha=255)
 
-    found = packed(Computed(fine.shape, np.uint8, judged), part(progress, 0.87, 1), "Following the cracks")
+    found = compressed(
+        Computed(fine.shape, np.uint8, judged), part(progress, 0.87, 1), "Following the cracks"
+    )
     probability, hints = (
         enlarged(pixels, 2**index, image.shape) for pixels in (found, Computed(fine.shape, np.uint8, both))
     )
@@ -111,7 +113,7 @@ class _Network:
     def on_level(self, index: int, tone: Tone, progress: Progress) -> Pixels:
         """The log odds, as bytes."""
         shape = self._image.grey.level(index).shape
-        found = Packed((shape[0], shape[1]), np.uint8, TILE)
+        found = CompressedArray((shape[0], shape[1]), np.uint8, TILE)
 
         def fill(window: Window) -> None:
             outer, inner = grown(window, MARGIN, shape)

@@ -1,5 +1,7 @@
 """SIFT (Lowe 2004, doi:10.1023/B:VISI.0000029664.99615.94), upright as in the paper, or oriented."""
 
+from collections.abc import Callable, Sequence
+
 import cv2
 import numpy as np
 
@@ -45,17 +47,35 @@ class Sift:
         return cv2.warpAffine(patch, matrix, patch.shape, borderMode=cv2.BORDER_REFLECT)
 
     def detect(self, picture: np.ndarray, most: int) -> Features:
-        sift, levels = (
-            cv2.SIFT_create(most, contrastThreshold=FAINTEST),
-            cv2.convertScaleAbs(picture.clip(0), alpha=255),
-        )
-        if self.invariant:
-            points, vectors = sift.detectAndCompute(levels, None)
-        else:
-            upright = list({point.pt: point for point in sift.detect(levels)}.values())
-            for point in upright:
-                point.angle = 0
-            points, vectors = sift.compute(levels, upright)
-        if not len(points):
-            return Features(np.zeros((0, 2)), np.zeros((0, 128), np.float32))
-        return Features(np.array([point.pt for point in points]), unit(vectors))
+        levels = cv2.convertScaleAbs(picture.clip(0), alpha=255)
+        choose = None if self.invariant else _upright
+        places, vectors = sift_features(levels, choose, nfeatures=most, contrastThreshold=FAINTEST)
+        return Features(places[:, :2], unit(vectors))
+
+
+def sift_features(
+    levels: np.ndarray,
+    choose: Callable[[Sequence[cv2.KeyPoint]], list[cv2.KeyPoint]] | None,
+    mask: np.ndarray | None = None,
+    **settings: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The keypoints of a uint8 picture as rows of x, y and angle in radians, and their (N, 128) vectors.
+
+    `choose` picks those to describe. `settings` are OpenCV's.
+    """
+    sift = cv2.SIFT_create(**settings)
+    if choose is None:
+        points, vectors = sift.detectAndCompute(levels, mask)
+    else:
+        points = choose(sift.detect(levels, mask))
+        points, vectors = sift.compute(levels, points) if points else ((), None)
+    if not len(points):
+        return np.zeros((0, 3)), np.zeros((0, 128), np.float32)
+    return np.array([(*point.pt, np.radians(point.angle)) for point in points]), vectors
+
+
+def _upright(found: Sequence[cv2.KeyPoint]) -> list[cv2.KeyPoint]:
+    points = list({point.pt: point for point in found}.values())
+    for point in points:
+        point.angle = 0
+    return points

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_paintreg.geometry.transform import Transform
 from napari_paintreg.geometry.warp import bounds, on_level
-from napari_paintreg.images.channels import stretched, without_alpha
+from napari_paintreg.images.channels import revealing, without_alpha
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pyramid import Pyramid
 
@@ -67,4 +67,4 @@ def patch_picture(
     """The square of `size` reference px around a point of the reference, to look at: (side, side, 3) uint8."""
     transform = transform.parts[max(0, int(transform.piece_at(centre)))]
     patch = Lattice.of(transform, centre[None], side, size / side).sample(image.pyramid)[0]
-    return stretched(without_alpha(patch))
+    return revealing(without_alpha(patch))

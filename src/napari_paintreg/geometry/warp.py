@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from napari_paintreg.errors import Choice, UsageError
 from napari_paintreg.geometry.transform import Transform, inside, outline
 from napari_paintreg.images.channels import (
     as_type,
@@ -16,13 +17,22 @@ from napari_paintreg.images.channels import (
     without_alpha,
 )
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import LazyPixels, tiles, window_shape
+from napari_paintreg.images.pixels import LazyPixels, load, tiles, window_shape
 from napari_paintreg.images.pyramid import Pyramid
 from napari_paintreg.progress import in_parallel
 
 NODE_SPACING = 16  # px between the places where the transform is evaluated; it is linear in between
 LARGEST_TILE = 1024  # px: the largest square resampled at once, which bounds memory and suits `cv2.remap`
 SHARP_RATIO = 1.35  # source px per output px up to which cubic sampling needs no low-pass first
+
+
+class Interpolation(Choice):
+    NEAREST = "nearest"
+    LINEAR = "linear"
+    CUBIC = "cubic"
+
+
+_FLAGS = dict(zip(Interpolation, (cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC), strict=True))
 
 
 def _nodes(corner: np.ndarray, shape: tuple[int, int], step: float) -> np.ndarray:
@@ -77,17 +87,16 @@ class Warped(LazyPixels):
         *,
         step: int = 1,
         alpha: bool = False,
+        interpolation: Interpolation = Interpolation.CUBIC,
     ) -> None:
         colours = without_alpha(np.empty((1, 1, *source.base.shape[2:]))).size
         channels = (colours + alpha,) if colours + alpha > 1 else ()
         super().__init__((max(1, shape[0] // step), max(1, shape[1] // step), *channels), source.base.dtype)
-        self._source, self._full_shape, self._step, self._alpha = source, shape, step, alpha
-        self.use(transform)
-
-    def use(self, transform: Transform) -> None:
-        """Follow another transform from now on."""
-        box = transform.overlap(self._full_shape, self._source.base.shape)
+        self._source, self._step, self._alpha = source, step, alpha
+        self._interpolation = interpolation
+        box = transform.overlap(shape, source.base.shape)
         ratio = transform.scale(box.mean(axis=0)) * self._step
+        ratio = 1 if interpolation is Interpolation.NEAREST else ratio  # which averages nothing
         # A pyramid's square means let canvas weave alias: for the full resolution, start a level finer.
         index = max(0, math.floor(math.log2(max(ratio, 1) * 1.02)) - (self._step == 1))
         # Widen a source pixel's blur, taken as half a pixel, to that of an output pixel.
@@ -166,7 +175,7 @@ class Warped(LazyPixels):
             present = sampled if present is None else present & sampled
         if blur:
             colour = cv2.GaussianBlur(colour, (0, 0), blur)
-        result = cv2.remap(colour, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        result = cv2.remap(colour, places, None, _FLAGS[self._interpolation], borderMode=cv2.BORDER_REPLICATE)
         if present is not None:
             result = cv2.copyTo(result, present.view(np.uint8), np.zeros_like(result))
         return result, present
@@ -183,3 +192,36 @@ def warp_image(
     return replace(
         moving, pixels=Warped(moving.pyramid, transform, shape, alpha=alpha), ppi=ppi, stored_levels=()
     )
+
+
+def warp_array(
+    array: np.ndarray,
+    transform: Transform,
+    shape: tuple[int, int],
+    interpolation: Interpolation | str | None = None,
+    fill: float = 0,
+) -> np.ndarray:
+    """A (rows, columns, ...) array on a reference grid of `shape`, in its own type, and `fill` where it has no data."""
+    if array.dtype.kind not in "buif":
+        raise UsageError(f"An array of {array.dtype} cannot be warped: it must hold numbers.")
+    usual = Interpolation.CUBIC if array.dtype.kind == "f" else Interpolation.NEAREST
+    way = Interpolation(interpolation or usual)
+    warped = np.empty(shape + array.shape[2:], array.dtype)
+
+    def carried(band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        pixels = load(
+            Warped(Pyramid(np.ascontiguousarray(band)), transform, shape, alpha=True, interpolation=way)
+        )
+        return pixels[..., 0], pixels[..., 1] == 0
+
+    if way is Interpolation.NEAREST:  # by the places, so that values of any type come through exactly
+        rows, columns = (carried(np.asarray(side)) for side in np.indices(array.shape[:2], np.float32))
+        warped[:] = array[rows[0].astype(np.intp), columns[0].astype(np.intp)]
+        warped[rows[1]] = fill
+        return warped
+    for index in np.ndindex(array.shape[2:]):
+        band, target = array[:, :, *index], warped[:, :, *index]
+        values, missing = carried(band.astype(np.float32) if band.dtype == bool else band)
+        target[:] = values > 0.5 if band.dtype == bool else values
+        target[missing] = fill
+    return warped

@@ -116,3 +116,13 @@ def stretched(block: np.ndarray, limits: tuple[float, float] | None = None, gamm
         colours, gain, low = ((colours.astype(np.float32) - low) / (high - low)).clip(0) ** gamma, 255, 0
     levels = cv2.addWeighted(colours, gain, colours, 0, -low * gain, dtype=cv2.CV_8U)
     return levels if levels.ndim == 3 else cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB)
+
+
+def revealing(block: np.ndarray) -> np.ndarray:
+    """A small patch as (rows, columns, 3) uint8 grey, with its shading flattened so that cracks stand out."""
+    grey = for_opencv(to_grey(block)).astype(np.float32)
+    present = holds_data(block)
+    grey[~present] = grey[present].mean() if present.any() else 0
+    detail = grey - 0.8 * cv2.GaussianBlur(grey, (0, 0), max(grey.shape) / 10)
+    low, high = np.percentile(detail, [0.5, 99.5])
+    return stretched(detail, (low, max(high, low + 1e-6))) * present[..., None]

@@ -3,18 +3,17 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import TypeGuard
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from napari_paintreg.errors import UsageError
+from napari_paintreg.errors import Choice, UsageError
 from napari_paintreg.images.channels import for_opencv, has_alpha, is_mask, to_grey
 from napari_paintreg.images.credits import Credits
-from napari_paintreg.images.pixels import LazyPixels, Pixels, converted
+from napari_paintreg.images.pixels import LazyPixels, Pixels, converted, load
 from napari_paintreg.images.pyramid import Pyramid
 
 SQUARE, MOST_ASPECT = 1.01, 20  # a pixel's longer side over its shorter
@@ -23,7 +22,7 @@ SHOWN_SHARE = (
 )
 
 
-class Modality(StrEnum):
+class Modality(Choice):
     VISIBLE = "VIS"
     INFRARED = "IRR"
     ULTRAVIOLET = "UV"  # fluorescence
@@ -103,11 +102,15 @@ class Image:
     px_per_unit: float | None = None  # across, in the unit of length in which Fiji measures this file
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "modality", Modality(self.modality))
         shape = self.pixels.shape
         if not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (2, 3, 4))) or not all(shape):
             raise UsageError(f"{self.name} has shape {shape}: it must be a single grey or RGB picture.")
         if self.pixels.dtype.kind not in "uif":
             raise UsageError(f"{self.name} holds {self.pixels.dtype} values, not grey levels.")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(load(self.pixels), dtype, copy=copy or None)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -135,6 +138,17 @@ class Image:
         return hashlib.sha256(repr(self.shape).encode() + self.grey.overview(256).tobytes()).hexdigest()
 
 
+class HasImage:
+    """A result whose `image` is what `np.asarray` gives, and what engine functions take it for."""
+
+    @cached_property
+    def image(self) -> Image:
+        raise NotImplementedError
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return self.image.__array__(dtype, copy)
+
+
 def holds_bands(image: object) -> TypeGuard[np.ndarray]:
     """Whether it is a plain array of 2 or 4 bands, the last of which is a picture and not transparency."""
     if not isinstance(image, np.ndarray) or not has_alpha(image):
@@ -151,6 +165,8 @@ def as_image(image: Image | LazyPixels | ArrayLike, name: str = "image") -> Imag
     """Let engine functions take a plain array too."""
     if isinstance(image, Image):
         return image
+    if isinstance(image, HasImage):
+        return image.image
     if isinstance(image, str | Path):
         raise UsageError(f"{image} is a file's name: open it with read_image first.")
     if holds_bands(image):

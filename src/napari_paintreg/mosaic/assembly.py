@@ -23,7 +23,7 @@ from napari_paintreg.progress import Progress, in_parallel, part, silent
 from napari_paintreg.registration.alignment import SMALLEST_SIDE
 from napari_paintreg.registration.blocks import Matches
 from napari_paintreg.registration.hand import HandWork
-from napari_paintreg.registration.result import GOOD_ERROR, Alignment, Witnesses
+from napari_paintreg.registration.result import GOOD_ERROR, Alignment, Inliers
 from napari_paintreg.registration.subject import Subject
 from napari_paintreg.threads import one_blas_thread
 from napari_paintreg.verdict import Verdict
@@ -227,7 +227,7 @@ def _judged(
         points = result.accepted.to_moving(anchored.witnesses.reference)
         own = inside(points, result.moving_shape)
         witnesses = replace(
-            Witnesses(*(values[own] for values in astuple(anchored.witnesses))), moving=points[own]
+            Inliers(*(values[own] for values in astuple(anchored.witnesses))), moving=points[own]
         )
         doubts += [anchored.advice] * (anchored.verdict is not Verdict.GOOD)
         result = replace(
@@ -239,9 +239,7 @@ def _judged(
         )
         errors = np.concatenate([misses for _, misses in matched])
         reach = np.full(len(errors), 0.05 * min(result.moving_shape))
-        witnesses = Witnesses(
-            result.accepted.to_reference(points), points, errors, reach, np.ones(len(errors))
-        )
+        witnesses = Inliers(result.accepted.to_reference(points), points, errors, reach, np.ones(len(errors)))
         result = replace(
             result, witnesses=witnesses, coverage=float(np.mean([join.share for join, _ in matched]))
         )
@@ -254,9 +252,7 @@ def _judged(
     carried = ["It shows too little of the reference, so its neighbours carry it."] * bool(
         anchored and matched and not result.witnesses
     )
-    return replace(
-        result, verdict=Verdict.CHECK if doubts else Verdict.GOOD, advice=" ".join(doubts + carried)
-    )
+    return result.doubted(doubts, carried)
 
 
 def _why_not(

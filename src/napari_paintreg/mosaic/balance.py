@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from napari_paintreg.images.channels import opaque
-from napari_paintreg.mosaic.sketches import Sketch, overlaps
+from napari_paintreg.mosaic.thumbnails import Thumbnail, overlaps
 
 POWERS = ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (4, 0), (0, 4), (2, 2))  # of x and y in the vignetting
 # What is expected, as standard deviations of logarithms. A ramp across all tiles is as likely the painting's.
@@ -30,7 +30,7 @@ FADING_CELLS = 20  # over which the rest dies away into a tile
 class Exposure:
     black: float
     contrast: float
-    shading: np.ndarray  # on the tile's sketch, for each channel
+    shading: np.ndarray  # on the tile's thumbnail, for each channel
     white: float = np.inf  # the end of the grey scale
     brightest: float = 0  # what the mosaic's brightest paint would come to
 
@@ -46,23 +46,23 @@ class Exposure:
         return even - above + above / (1 + above * (1 / (self.white - knee) - 1 / (self.brightest - knee)))
 
 
-def balance(sketches: Sequence[Sketch], dtype: np.dtype) -> Sequence[Exposure | None]:
-    values = np.concatenate([one.colours[one.depth > 0][::7].ravel() for one in sketches])
+def balance(thumbnails: Sequence[Thumbnail], dtype: np.dtype) -> Sequence[Exposure | None]:
+    values = np.concatenate([one.colours[one.depth > 0][::7].ravel() for one in thumbnails])
     if not len(values):
-        return [None] * len(sketches)
+        return [None] * len(thumbnails)
     low, high = min(float(values.min()), 0), float(np.percentile(values, 99.9))
     black = low - DARK * (high - low) - 1e-9
     white = np.inf if dtype.kind == "f" else opaque(dtype)
     middle = float(np.log(np.median(values) - black))
-    logs = [np.log(np.maximum(one.colours - black, 1e-9)) - middle for one in sketches]
+    logs = [np.log(np.maximum(one.colours - black, 1e-9)) - middle for one in thumbnails]
     # Beyond the end of the scale, or of the tile, nothing can be compared.
-    known = [(one.depth > 1) & (one.colours.max(axis=2) < 0.985 * white) for one in sketches]
+    known = [(one.depth > 1) & (one.colours.max(axis=2) < 0.985 * white) for one in thumbnails]
     shared = [
         (one, other, here, there, known[one][here] & known[other][there])
-        for one, other, here, there in overlaps(sketches)
+        for one, other, here, there in overlaps(thumbnails)
     ]
     shared = [each for each in shared if each[4].sum() > 8]
-    contrasts, shadings = _fit(sketches, logs, shared)
+    contrasts, shadings = _fit(thumbnails, logs, shared)
     evened = [
         contrast * log + shading for contrast, log, shading in zip(contrasts, logs, shadings, strict=True)
     ]
@@ -70,7 +70,7 @@ def balance(sketches: Sequence[Sketch], dtype: np.dtype) -> Sequence[Exposure | 
         shading += rest
     # The tiles keep their mean level.
     before, after = (
-        sum(float(np.exp(log[one.depth > 0]).sum()) for log, one in zip(pictures, sketches, strict=True))
+        sum(float(np.exp(log[one.depth > 0]).sum()) for log, one in zip(pictures, thumbnails, strict=True))
         for pictures in (logs, evened)
     )
     level = middle + np.log(before / after)
@@ -93,10 +93,10 @@ def _terms(places: np.ndarray) -> np.ndarray:
 
 
 def _fit(
-    sketches: Sequence[Sketch], logs: Sequence[np.ndarray], shared: Shared
+    thumbnails: Sequence[Thumbnail], logs: Sequence[np.ndarray], shared: Shared
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The unknowns are each tile's exposures, each tile's contrast, then the vignetting."""
-    count, channels = len(sketches), logs[0].shape[2]
+    count, channels = len(thumbnails), logs[0].shape[2]
     expected = np.r_[np.full(count * channels, EXPOSURE), np.full(count, CONTRAST), VIGNETTING]
     entries, columns, differences, brightness = [], [], [], []
     for one, other, here, there, both in shared:
@@ -105,8 +105,8 @@ def _fit(
             cv2.blur(log, (3, 3)).reshape(log.shape)[both][::every]
             for log in (logs[one][here], logs[other][there])
         )
-        terms = _terms(sketches[one].places[here][both][::every]) - _terms(
-            sketches[other].places[there][both][::every]
+        terms = _terms(thumbnails[one].places[here][both][::every]) - _terms(
+            thumbnails[other].places[there][both][::every]
         )
         for channel in range(channels):
             # The contrast is judged against the mean of the two: against either, noise would flatten both.
@@ -142,7 +142,7 @@ def _fit(
     )
     shadings = [
         (_terms(one.places) @ vignetting)[..., None] + exposure
-        for one, exposure in zip(sketches, exposures.reshape(count, channels), strict=True)
+        for one, exposure in zip(thumbnails, exposures.reshape(count, channels), strict=True)
     ]
     return 1 + contrasts, shadings
 

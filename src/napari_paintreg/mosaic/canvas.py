@@ -14,7 +14,7 @@ from napari_paintreg.images.pixels import LazyPixels, Window, tiles, window_shap
 from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.balance import Exposure, balance
 from napari_paintreg.mosaic.seams import choose_sources
-from napari_paintreg.mosaic.sketches import Sketch, cell_size, common, sketch
+from napari_paintreg.mosaic.thumbnails import Thumbnail, cell_size, common, thumbnail_of
 from napari_paintreg.progress import Progress, in_parallel, part
 
 BLEND_PX = 12  # across a seam: hides a step in the noise, and is too short to show anything twice
@@ -25,10 +25,10 @@ PIECE = 512  # px
 class _Laid:
     number: int  # in the map of sources
     pixels: Warped
-    window: Window  # of the mosaic, in px, that its sketch covers
-    share: np.ndarray  # on the sketch: 1 within its seams, 0 beyond
+    window: Window  # of the mosaic, in px, that its thumbnail covers
+    share: np.ndarray  # on the thumbnail: 1 within its seams, 0 beyond
     exposure: Exposure | None
-    nearness: np.ndarray  # on the sketch: 1 in its usable area, and falling steeply beyond
+    nearness: np.ndarray  # on the thumbnail: 1 in its usable area, and falling steeply beyond
     is_whole: bool  # it has no rim or label
 
 
@@ -58,17 +58,17 @@ class Canvas(LazyPixels):
         super().__init__((*shape, self._channels + 1), placed[0].pixels.dtype)
         cell = self._cell = cell_size(placed)
 
-        def draw(number: int) -> Sketch:
-            return sketch(images[number], areas[number], transforms[number], cell, shape)
+        def draw(number: int) -> Thumbnail:
+            return thumbnail_of(images[number], areas[number], transforms[number], cell, shape)
 
-        sketches = list(in_parallel(draw, transforms, part(progress, 0, 0.5), "Balancing"))
+        thumbnails = list(in_parallel(draw, transforms, part(progress, 0, 0.5), "Balancing"))
         exposures = (
-            balance(sketches, self.dtype) if balanced and len(sketches) > 1 else [None] * len(sketches)
+            balance(thumbnails, self.dtype) if balanced and len(thumbnails) > 1 else [None] * len(thumbnails)
         )
         progress(0.75, "Choosing the seams")
         looks = [
             (exposure.applied(one.colours, exposure.shading) if exposure else one.colours).mean(axis=2)
-            for one, exposure in zip(sketches, exposures, strict=True)
+            for one, exposure in zip(thumbnails, exposures, strict=True)
         ]
         self._laid = [
             _Laid(
@@ -81,7 +81,7 @@ class Canvas(LazyPixels):
                 areas[number].is_whole,
             )
             for number, one, source, exposure in zip(
-                transforms, sketches, choose_sources(sketches, looks), exposures, strict=True
+                transforms, thumbnails, choose_sources(thumbnails, looks), exposures, strict=True
             )
         ]
         self._boxes = np.array([[[side.start, side.stop] for side in laid.window] for laid in self._laid])
@@ -137,7 +137,7 @@ class Canvas(LazyPixels):
         return with_alpha(as_type(total, self.dtype), weights > 0), sources
 
     def _enlarged(self, laid: _Laid, cells: np.ndarray, window: Window) -> np.ndarray:
-        """Something on a tile's sketch, at the pixels of a window of the mosaic."""
+        """Something on a tile's thumbnail, at the pixels of a window of the mosaic."""
         cell = self._cell
         starts = [want.start - own.start for want, own in zip(window, laid.window, strict=True)]
         (top, left), (height, width) = (max(0, start // cell - 1) for start in starts), window_shape(window)

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_paintreg.geometry.transform import Transform, project
 from napari_paintreg.registration.blocks import SHARP, SOFT, Matches, Pair
-from napari_paintreg.registration.refine import FAINTEST
+from napari_paintreg.registration.refine import FAINTEST, against_neighbours
 from napari_paintreg.registration.subject import Subject
 
 ROUGH_SIDE = 560  # px of a tile when a join is first checked
@@ -81,6 +81,5 @@ def assume_join(tiles: Sequence[Subject], first: int, second: int, matrix: np.nd
 
 def _like_neighbours(matches: Matches, matrix: np.ndarray, step: float) -> np.ndarray:
     misses = project(matrix, matches.reference) - matches.moving
-    distances = np.linalg.norm(matches.reference[:, None] - matches.reference, axis=2)
-    odd = np.linalg.norm(misses - np.median(misses[np.argsort(distances, axis=1)[:, 1:5]], axis=1), axis=1)
+    odd, _ = against_neighbours(matches.reference, misses, FEWEST_VOTES - 1)
     return odd < max(0.7 * step, 4 * np.median(odd))

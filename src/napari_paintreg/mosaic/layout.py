@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 from napari_paintreg.geometry.transform import inside, outline, project
 from napari_paintreg.mosaic.adjustment import Poses, adjust, upright
+from napari_paintreg.mosaic.gap_search import GapSearch
 from napari_paintreg.mosaic.joins import Join, assume_join, measure_join
 from napari_paintreg.mosaic.neighbours import FeatureIndex
-from napari_paintreg.mosaic.vacancies import Vacancies
 from napari_paintreg.progress import Progress, in_parallel, part
 from napari_paintreg.registration.subject import Subject
 
@@ -91,11 +91,9 @@ def _by_texture(
 ) -> list[Join]:
     shapes, alone = [tile.shape for tile in tiles], len(group.poses) == 1
     poses = group.poses if alone else upright(adjust(group.poses, group.joins, shapes), shapes)
-    vacancies = Vacancies(tiles, poses)
+    gaps = GapSearch(tiles, poses)
     joins: list[Join] = []
-    found = in_parallel(
-        lambda number: vacancies.find(tiles[number], progress), strays, progress, "Filling gaps"
-    )
+    found = in_parallel(lambda number: gaps.find(tiles[number], progress), strays, progress, "Filling gaps")
     for number, pose in zip(strays, found, strict=True):
         for pair in overlapping(tiles, poses | {number: pose}, number) if pose is not None else ():
             if alone:  # there is no gap for it to fill, so the blocks must confirm it

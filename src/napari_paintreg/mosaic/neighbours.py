@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from napari_paintreg.descriptors.interface import unit
+from napari_paintreg.descriptors.sift import sift_features
 from napari_paintreg.networks.contrast import local_contrast
 from napari_paintreg.progress import Progress, in_parallel
 from napari_paintreg.registration.subject import Subject
@@ -36,20 +37,21 @@ def _features(tile: Subject, side: float) -> tuple[np.ndarray, np.ndarray]:
     pixel = max(1.0, tile.side / side)
     grey, usable = tile.thumbnail(pixel)
     even = cv2.convertScaleAbs(local_contrast(grey / tile.grey_range).clip(-3, 3), alpha=42, beta=128)
-    sift = cv2.SIFT_create(contrastThreshold=0.02, enable_precise_upscale=True)
-    found = sorted(sift.detect(even, (usable > 0.99).view(np.uint8)), key=lambda point: -point.response)
-    rings = np.minimum(np.arange(CELLS), np.arange(CELLS)[::-1])
-    room = np.take(PER_CELL, np.minimum.outer(rings, rings)).tolist()
-    kept, across, down = [], CELLS / even.shape[1], CELLS / even.shape[0]
-    for point in found:
-        row, column = room[int(point.pt[1] * down)], int(point.pt[0] * across)
-        if row[column]:
-            row[column] -= 1
-            kept.append(point)
-    if not kept:
-        return np.zeros((0, 3)), np.zeros((0, 128), np.uint8)
-    kept, vectors = sift.compute(even, kept)
-    places = np.array([(*point.pt, np.radians(point.angle)) for point in kept])
+
+    def evenly(found: Sequence[cv2.KeyPoint]) -> list[cv2.KeyPoint]:
+        rings = np.minimum(np.arange(CELLS), np.arange(CELLS)[::-1])
+        room = np.take(PER_CELL, np.minimum.outer(rings, rings)).tolist()
+        kept, across, down = [], CELLS / even.shape[1], CELLS / even.shape[0]
+        for point in sorted(found, key=lambda point: -point.response):
+            row, column = room[int(point.pt[1] * down)], int(point.pt[0] * across)
+            if row[column]:
+                row[column] -= 1
+                kept.append(point)
+        return kept
+
+    places, vectors = sift_features(
+        even, evenly, (usable > 0.99).view(np.uint8), contrastThreshold=0.02, enable_precise_upscale=True
+    )
     places[:, :2] = (places[:, :2] + 0.5) * pixel - 0.5
     return places, vectors.astype(np.uint8)
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from napari_paintreg.geometry.transform import Transform, outline
 from napari_paintreg.images.credits import combined
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.image import HasImage, Image
 from napari_paintreg.images.pixels import Computed
 from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.canvas import Canvas
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.landmarks import Landmarks
-from napari_paintreg.registration.result import Alignment, Witnesses
+from napari_paintreg.registration.result import Alignment, Inliers
 from napari_paintreg.verdict import Verdict
 
 NAME = "mosaic"
@@ -40,7 +40,7 @@ class Seam:
 
 
 @dataclass(frozen=True, eq=False)
-class Mosaic:
+class Mosaic(HasImage):
     """`transforms` lead from the mosaic to each placed tile, by its number from 0.
 
     `alignments` has one entry for every tile: onto the reference if there is one, else onto the mosaic.
@@ -98,11 +98,11 @@ class Mosaic:
             [self.alignments[tile] for tile in self.transforms],
             Transform(np.linalg.inv(self.grid)),
         )
-        every = Witnesses(*map(np.concatenate, zip(*(astuple(one.witnesses) for one in placed), strict=True)))
+        every = Inliers(*map(np.concatenate, zip(*(astuple(one.witnesses) for one in placed), strict=True)))
         once = np.unique(every.reference, axis=0, return_index=True)[
             1
         ]  # overlapping tiles share their matches
-        witnesses = Witnesses(*(values[once] for values in astuple(every)))
+        witnesses = Inliers(*(values[once] for values in astuple(every)))
         return replace(
             max(placed, key=lambda one: one.verdict is Verdict.CHECK),
             transform=transform,

@@ -7,19 +7,19 @@ import numpy as np
 from skimage.segmentation import watershed
 
 from napari_paintreg.images.pixels import grown
-from napari_paintreg.mosaic.sketches import Sketch
+from napari_paintreg.mosaic.thumbnails import Thumbnail
 
 FREEDOM = 0.3  # a seam may go where the second tile's edge is at least this share as far as the first's
 CLEAR_CELLS = 2.5  # and at least this far, so that the blend has room
 BEYOND_CELLS = 3  # a tile keeps this much of the empty space beside it
 
 
-def choose_sources(sketches: Sequence[Sketch], greys: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """On each sketch, true where that tile is to be shown. `greys` are the sketches as they will look."""
-    shape = [max(one.window[axis].stop for one in sketches) for axis in (0, 1)]
+def choose_sources(thumbnails: Sequence[Thumbnail], greys: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """On each thumbnail, true where that tile is to be shown. `greys` are the thumbnails as they will look."""
+    shape = [max(one.window[axis].stop for one in thumbnails) for axis in (0, 1)]
     owner, rival = np.zeros((2, *shape), np.int32)
     deepest, next_deepest, shown, hidden = np.zeros((4, *shape), np.float32)
-    for number, (one, grey) in enumerate(zip(sketches, greys, strict=True), 1):
+    for number, (one, grey) in enumerate(zip(thumbnails, greys, strict=True), 1):
         first, second = one.depth > deepest[one.window], one.depth > next_deepest[one.window]
         for best, runner_up, new in (
             (owner, rival, number),
@@ -38,7 +38,7 @@ def choose_sources(sketches: Sequence[Sketch], greys: Sequence[np.ndarray]) -> l
         flooded = watershed(height, owner * ~free, mask=shore)
         np.copyto(owner, rival, where=free & (flooded == rival))
     sources = []
-    for number, one in enumerate(sketches, 1):
+    for number, one in enumerate(thumbnails, 1):
         outer, inner = grown(one.window, 1, owner.shape)
         own, empty = owner[outer] == number, owner[outer] == 0
         beside = cv2.dilate(own.view(np.uint8), None, iterations=BEYOND_CELLS) > 0

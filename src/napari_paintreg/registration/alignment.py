@@ -27,7 +27,7 @@ from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.pieces import in_pieces
 from napari_paintreg.registration.refine import Evidence
-from napari_paintreg.registration.result import Alignment, Candidates, Witnesses, judged
+from napari_paintreg.registration.result import Alignment, Candidates, Inliers, judged
 from napari_paintreg.registration.review import reject_matches, with_corrections
 from napari_paintreg.registration.stretching import stretched, stretches, unstretched
 from napari_paintreg.registration.subject import Polygons, Subject
@@ -39,7 +39,7 @@ LANDMARK_REACH = 0.1  # of the overlap's side: what a single landmark is taken t
 HAND_ERROR = 0.02  # of the overlap's side: landmarks further than this from the matches contradict them
 NO_MATCH = (
     "No convincing match was found. If both images show the same painting, mask rulers and charts "
-    "and try again, or place four landmarks by hand. If they share only their cracks, try the method MFD on cracks."
+    "and try again, or place four landmarks by hand. If they share only their cracks, try a method on cracks."
 )
 
 
@@ -118,7 +118,7 @@ def align(
         )
         if found[-1].verdict is Verdict.GOOD:
             break
-    return min(found, key=lambda one: (list(Verdict).index(one.verdict), one.error_px or 0))
+    return min(found, key=lambda one: (one.verdict.rank, one.error_px or 0))
 
 
 def align_with(
@@ -234,7 +234,7 @@ def _by_hand(result: Alignment, landmarks: Landmarks) -> Alignment:
         )
         return replace(result, advice=f"{warning} {advice}".strip())
     reach = np.full(len(landmarks), LANDMARK_REACH * _side(result))
-    witnesses = Witnesses(landmarks.reference, landmarks.moving, fit.held_out, reach, np.ones_like(reach))
+    witnesses = Inliers(landmarks.reference, landmarks.moving, fit.held_out, reach, np.ones_like(reach))
     result = replace(result, witnesses=witnesses)
     return replace(result, coverage=_coverage(result, result.overlaps(result.error_map.centres)))
 
@@ -267,7 +267,7 @@ def _finished(
             shapes=pair.shapes,
         )
     assert fit.held_out is not None
-    witnesses = Witnesses(matches.reference, matches.moving, fit.held_out, evidence.reach, evidence.weights)
+    witnesses = Inliers(matches.reference, matches.moving, fit.held_out, evidence.reach, evidence.weights)
     rejected = Candidates(evidence.rejected.reference, evidence.rejected.moving, float(evidence.reach.min()))
     result = with_corrections(
         replace(result, transform=fit.transform, witnesses=witnesses, rejected=rejected)

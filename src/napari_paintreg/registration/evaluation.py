@@ -20,8 +20,8 @@ from napari_paintreg.descriptors.experiment import (
 )
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
+from napari_paintreg.images.compressed_array import compressed
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.packed import packed
 from napari_paintreg.progress import Progress, part, silent
 from napari_paintreg.registration.result import Alignment
 from napari_paintreg.threads import one_blas_thread
@@ -99,7 +99,7 @@ def evaluate(
         segment_cracks(image, progress=part(progress, *steps[index : index + 2]))
         for index, image in enumerate(images if on_cracks else [])
     ]
-    masks = [Image(packed(found.for_matching, silent, "")) for found in cracks]
+    masks = [Image(compressed(found.for_matching, silent, "")) for found in cracks]
     scores, skipped, steps = [], {}, np.linspace(0.15, 1, len(images))
     for index, (image, alignment) in enumerate(aligned):
         trial = Trial(reference, image, alignment.accepted, (masks[0], masks[index + 1]) if masks else None)

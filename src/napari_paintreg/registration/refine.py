@@ -192,9 +192,15 @@ def _agreeing(matches: Matches, transform: Transform, step: float) -> np.ndarray
     if len(matches) < FEWEST_MATCHES:
         return np.zeros(len(matches), bool)
     shifts = (transform.to_reference(matches.moving) - matches.reference) / step
-    apart = distances(matches.reference, matches.reference)
+    odd, spread = against_neighbours(matches.reference, shifts, NEIGHBOURS)
+    return np.asarray(odd < np.minimum(1 + 2 * spread, 3))
+
+
+def against_neighbours(points: np.ndarray, shifts: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """How far each of (N, 2) shifts is from the median of its `count` neighbours', and how far theirs usually are."""
+    apart = distances(points, points)
     np.fill_diagonal(apart, np.inf)
-    around = shifts[np.argpartition(apart, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]]
+    around = shifts[np.argpartition(apart, count, axis=1)[:, :count]]
     median = np.median(around, axis=1)
     spread = np.median(np.linalg.norm(around - median[:, None], axis=2), axis=1)
-    return np.asarray(np.linalg.norm(shifts - median, axis=1) < np.minimum(1 + 2 * spread, 3))
+    return np.linalg.norm(shifts - median, axis=1), spread

@@ -1,15 +1,16 @@
 """An alignment with its evidence, and the verdict on it in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.transform import Jump, Model, Transform, inside
-from napari_paintreg.geometry.warp import warp_image
+from napari_paintreg.geometry.warp import Interpolation, warp_array, warp_image
 from napari_paintreg.images.channels import without_alpha
 from napari_paintreg.images.image import Image, as_image, holds_bands
 from napari_paintreg.registration.audit import Audit, Doubt, Finding
@@ -27,7 +28,7 @@ UNLIKE = 0.3  # of that area may be one region without a match, between images t
 
 
 @dataclass(frozen=True, eq=False)
-class Witnesses:
+class Inliers:
     """The (N, 2) pairs of points behind a fit. `errors` (held out) and `reach` are (N,), in reference px."""
 
     reference: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
@@ -72,7 +73,7 @@ class Alignment:
     method: str
     advice: str = ""
     coverage: float = 0.0
-    witnesses: Witnesses = field(default_factory=Witnesses)
+    witnesses: Inliers = field(default_factory=Inliers)
     reference_ppi: float | None = None
     hand: HandWork = field(default_factory=HandWork)
     rejected: Candidates = field(default_factory=Candidates)
@@ -138,6 +139,11 @@ class Alignment:
         middle = self.accepted.overlap(self.reference_shape, self.moving_shape).mean(axis=0)
         return GOOD_ERROR * max(1, 1 / self.accepted.scale(middle))
 
+    def moving_scale(self, mm_per_px: float) -> float:
+        """The size in mm of the moving image's pixels, from that of the reference's."""
+        middle = self.accepted.overlap(self.reference_shape, self.moving_shape).mean(axis=0)
+        return mm_per_px / self.accepted.scale(middle)
+
     def overlaps(self, points: np.ndarray) -> np.ndarray:
         """Which of the reference's points, flattened to (N, 2), the moving image shows."""
         return inside(self.accepted.to_moving(points), self.moving_shape)
@@ -151,15 +157,47 @@ class Alignment:
             bands = (self.apply(np.ascontiguousarray(band)).pixels[:, :] for band in np.moveaxis(image, 2, 0))
             return Image(np.dstack([without_alpha(band) for band in bands]), ppi=self.reference_ppi)
         image = as_image(image)
-        if image.shape != self.moving_shape:
-            sizes = (f"{shape[1]} x {shape[0]} px" for shape in (image.shape, self.moving_shape))
-            raise UsageError(
-                "{} is {}, but this alignment is for an image of {}. Align it on its own.".format(
-                    image.path or image.name, *sizes
-                )
-            )
+        self._check_shape(image.shape, image.path or image.name)
         warped = warp_image(image, self.accepted, self.reference_shape, self.reference_ppi)
         return replace(warped, aspect=self.reference_aspect)
+
+    def warp(
+        self, array: ArrayLike, interpolation: Interpolation | str | None = None, *, fill: float = 0
+    ) -> np.ndarray:
+        """Carry a mask, labels or any number of bands from the moving image's grid to the reference's.
+
+        Parameters
+        ----------
+        array : (rows, columns, ...) array
+            On the grid of the moving image. No band is taken for transparency.
+        interpolation : {"nearest", "linear", "cubic"}, optional
+            By default floats are cubic and all else is nearest, so that no label is made up.
+        fill : scalar
+            The value where the moving image has no data.
+
+        Returns
+        -------
+        array
+            Of the same type and bands, with the reference's rows and columns.
+
+        Examples
+        --------
+        >>> losses_on_reference = alignment.warp(losses > 0)
+        """
+        array = np.asarray(array)
+        self._check_shape(array.shape[:2], "The array")
+        return warp_array(array, self.accepted, self.reference_shape, interpolation, fill)
+
+    def _check_shape(self, shape: tuple[int, ...], name: object) -> None:
+        if shape != self.moving_shape:
+            own, wanted = (" x ".join(map(str, sides[::-1])) for sides in (shape, self.moving_shape))
+            raise UsageError(
+                f"{name} is {own} px, but this alignment is for an image of {wanted} px. Align it on its own."
+            )
+
+    def doubted(self, doubts: Sequence[str], remarks: Sequence[str] = ()) -> "Alignment":
+        """With the verdict that follows from the doubts, and with them and any remarks as its advice."""
+        return replace(self, verdict=Verdict.given(doubts), advice=" ".join([*doubts, *remarks]))
 
     def borrowed(self) -> "Alignment":
         """The transform alone, for another image of the same capture: the evidence is not that image's."""
@@ -171,7 +209,7 @@ class Alignment:
             advice=f"The transform is borrowed from {self.measured_on['name']}{figure}. "
             "Nothing was measured on this image.",
             coverage=0.0,
-            witnesses=Witnesses(),
+            witnesses=Inliers(),
             rejected=Candidates(),
             keypoints=Candidates(),
             hand=HandWork(),
@@ -185,8 +223,8 @@ class Alignment:
         jump = length_in_words(self.seams[0].px, mm_per_px)
         return f"It lies in {len(self.accepted.parts)} pieces; the largest jump is {jump}."
 
-    def describe(self, mm_per_px: float | None = None) -> str:
-        """The verdict for a conservator. Millimetres appear only with a confirmed scale."""
+    def describe(self, mm_per_px: float | None = None, *, plain: bool = False) -> str:
+        """The verdict for a conservator, in millimetres too if the scale is given. `plain` leaves out the method."""
         opening = {Verdict.GOOD: "Good.", Verdict.CHECK: "Check by eye.", Verdict.REFUSED: "Not aligned."}
         figures = ""
         if self.error_px is not None:
@@ -196,12 +234,14 @@ class Alignment:
             kind = "landmarks" if self.method == "landmarks" else "matches"
             figures = (
                 f"Off by {self.error_px:.2f} px{millimetres} on average, and by under {self.error_95_px:.2f} px "
-                f"at 95% of {len(self.witnesses)} {kind}, each held out of the fit; "
+                f"at 95% of {len(self.witnesses)} {kind}{'' if plain else ', each held out of the fit'}; "
                 f"they cover {self.coverage:.0%} of the {area}."
             )
         kind, *on_cracks = self.method.partition(" on cracks")
         source = (
-            f"Found by {Kind(kind).label}{on_cracks[0]}." if self.transform and kind in list(Kind) else ""
+            f"Found by {Kind(kind).label}{on_cracks[0]}."
+            if self.transform and kind in list(Kind) and not plain
+            else ""
         )
         return " ".join(
             filter(
@@ -247,4 +287,4 @@ def judged(alignment: Alignment) -> Alignment:
             "The images share little detail. Make sure that the matches lie on the painting, "
             "and not only on a chart, a ruler or the frame."
         )
-    return replace(alignment, verdict=Verdict.CHECK if found else Verdict.GOOD, advice=" ".join(found))
+    return alignment.doubted(found)

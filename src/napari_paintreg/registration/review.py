@@ -10,7 +10,7 @@ from napari_paintreg.geometry.transform import Transform
 from napari_paintreg.registration.hand import corrected
 from napari_paintreg.registration.landmarks import Landmarks
 from napari_paintreg.registration.refine import FEWEST_MATCHES
-from napari_paintreg.registration.result import Alignment, Candidates, Witnesses, judged
+from napari_paintreg.registration.result import Alignment, Candidates, Inliers, judged
 from napari_paintreg.threads import one_blas_thread
 
 PATCH_SHARE = 0.12  # of a descriptor's patch: a match that is further off than this is wrong
@@ -79,7 +79,7 @@ def reject_matches(alignment: Alignment, points: np.ndarray) -> Alignment:
         np.r_[earlier.moving, kept.moving[out]],
         float(kept.reach.min()),
     )
-    return _refitted(replace(alignment, rejected=now), Witnesses(*(values[~out] for values in astuple(kept))))
+    return _refitted(replace(alignment, rejected=now), Inliers(*(values[~out] for values in astuple(kept))))
 
 
 def keep_match(alignment: Alignment, reference: np.ndarray, moving: np.ndarray) -> Alignment:
@@ -99,7 +99,7 @@ def keep_match(alignment: Alignment, reference: np.ndarray, moving: np.ndarray) 
         (points != reference).any(axis=1) for points in (kept.reference, out.reference, hand.rejected)
     )
     added = reference, moving, 0, kept.reach.min(), LANDMARK_WEIGHT * np.median(kept.weights)
-    witnesses = Witnesses(
+    witnesses = Inliers(
         *(np.r_[values[others], [new]] for values, new in zip(astuple(kept), added, strict=True))
     )
     marks = Landmarks(np.r_[marks.reference, [reference]], np.r_[marks.moving, [moving]])
@@ -121,7 +121,7 @@ def with_corrections(alignment: Alignment) -> Alignment:
 
 
 @one_blas_thread()
-def _refitted(alignment: Alignment, witnesses: Witnesses) -> Alignment:
+def _refitted(alignment: Alignment, witnesses: Inliers) -> Alignment:
     """Each piece is fitted to its own matches; one that has too few left stays as it is."""
     transform, shapes = alignment.accepted, (alignment.reference_shape, alignment.moving_shape)
     pieces, parts, errors = transform.pieces, list(transform.parts), witnesses.errors.copy()

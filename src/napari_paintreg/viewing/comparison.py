@@ -1,12 +1,11 @@
-"""One picture of several plates: a curtain, a spyglass, blinking, a checkerboard, or side by side.
+"""One picture of several layers: a curtain, a spyglass, blinking, a checkerboard, or side by side.
 
 The Compare panel and an exported figure are both drawn here.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,16 +15,16 @@ import numpy as np
 from PIL import Image as Drawing
 from PIL import ImageDraw, ImageFont
 
-from napari_paintreg.errors import UsageError
-from napari_paintreg.viewing.plates import Grid, Plate
+from napari_paintreg.errors import Choice, UsageError
+from napari_paintreg.viewing.layers import Grid, Layer
 
-MOST_PLATES = 4
+MOST_LAYERS = 4
 LARGEST_SIDE = 16_000  # px of a figure
 TEXT_PX, MARGIN_PX = 13, 8
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 
-class Mode(StrEnum):
+class Mode(Choice):
     CURTAIN = "curtain"
     SPYGLASS = "spyglass"
     BLINK = "blink"
@@ -37,11 +36,11 @@ class Mode(StrEnum):
 class View:
     """A picture of `size` (width, height) px, each `pixel` reference px large, around a point of the reference.
 
-    `cursor` is on the picture. `span` is the side of a square or the spyglass's radius, and `turn` the plate that
+    `cursor` is on the picture. `span` is the side of a square or the spyglass's radius, and `turn` the layer that
     blinking or the spyglass has come to. Lines and letters are `ink` times their size on an ordinary screen.
     """
 
-    plates: tuple[str, ...]
+    layers: tuple[str, ...]
     mode: Mode
     centre: tuple[float, float]
     pixel: float
@@ -52,21 +51,36 @@ class View:
     ink: float = 1.0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "mode", Mode(self.mode))
+        object.__setattr__(self, "layers", tuple(self.layers))
+        if not (1e-4 < self.pixel < 1e6 and 0.1 <= self.ink <= 32 and 0 < self.span <= 2 * LARGEST_SIDE):
+            raise UsageError("A figure's pixel, ink or span is impossible.")
         if (
-            not 0 < len(self.plates) <= MOST_PLATES
+            not 0 < len(self.layers) <= MOST_LAYERS
             or not 0 < min(self.size) <= max(self.size) <= LARGEST_SIDE
         ):
             raise UsageError(
-                f"A figure shows 1 to {MOST_PLATES} layers, on at most {LARGEST_SIDE:,} px a side."
+                f"A figure shows 1 to {MOST_LAYERS} layers, on at most {LARGEST_SIDE:,} px a side."
             )
+
+    def enlarged(self, factor: float) -> "View":
+        """The same picture, on so many times more pixels a side."""
+        return replace(
+            self,
+            pixel=self.pixel / factor,
+            size=(max(1, int(self.size[0] * factor)), max(1, int(self.size[1] * factor))),
+            cursor=(int(self.cursor[0] * factor), int(self.cursor[1] * factor)),
+            span=max(1, round(self.span * factor)),
+            ink=self.ink * factor,
+        )
 
     @property
     def panes(self) -> list[Box]:
-        """Where each plate is drawn whole."""
-        (width, height), count = self.size, len(self.plates)
+        """Where each layer is drawn whole."""
+        (width, height), count = self.size, len(self.layers)
         if self.mode is not Mode.SIDE_BY_SIDE:
             return [(0, 0, width, height)] * count
-        across, down = (2, 2) if count == MOST_PLATES else (count, 1)
+        across, down = (2, 2) if count == MOST_LAYERS else (count, 1)
         width, height = max(1, width // across), max(1, height // down)
         return [
             (x * width, y * height, (x + 1) * width, (y + 1) * height)
@@ -82,21 +96,21 @@ class View:
         return Grid((height, width), self.pixel, (float(x), float(y)))
 
 
-def figure(view: View, plates: Sequence[Plate], mm_per_px: float | None = None) -> np.ndarray:
+def figure(view: View, layers: Sequence[Layer], mm_per_px: float | None = None) -> np.ndarray:
     """(height, width, 3) sRGB, with labels and a scale bar."""
-    by_name = {plate.name: plate for plate in plates}
-    return compose(view, [by_name[name].seen(view.grid) for name in view.plates], mm_per_px)
+    by_name = {layer.name: layer for layer in layers}
+    return compose(view, [by_name[name].seen(view.grid) for name in view.layers], mm_per_px)
 
 
 def compose(view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None) -> np.ndarray:
-    """`pictures` are the view's plates, as seen on its grid."""
+    """`pictures` are the view's layers, as seen on its grid."""
     (width, height), count = view.size, len(pictures)
     x, y = np.clip(view.cursor, 0, view.size).tolist()
     line, labels = max(1, round(view.ink)), []
     canvas = np.zeros((height, width, 3), np.uint8)
     if view.mode in (Mode.CURTAIN, Mode.SIDE_BY_SIDE):
         boxes = _curtains(x, y, width, height)[count - 1] if view.mode is Mode.CURTAIN else view.panes
-        for name, picture, box in zip(view.plates, pictures, boxes, strict=True):
+        for name, picture, box in zip(view.layers, pictures, boxes, strict=True):
             left, top, right, bottom = box
             window = np.s_[top:bottom, left:right]
             canvas[window] = picture[window] if view.mode is Mode.CURTAIN else picture
@@ -107,16 +121,16 @@ def compose(view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None)
     elif view.mode is Mode.CHECKERBOARD:
         rows, columns = ((np.arange(side) - at) // view.span for side, at in ((height, y), (width, x)))
         shown = (
-            (rows[:, None] * (1 + (count == MOST_PLATES)) % count).astype(np.uint8)
+            (rows[:, None] * (1 + (count == MOST_LAYERS)) % count).astype(np.uint8)
             + (columns % count).astype(np.uint8)
         ) % count
         for number, picture in enumerate(pictures):
             cv2.copyTo(picture, (shown == number).view(np.uint8), canvas)
-        labels.append((" / ".join(view.plates), view.panes[0]))
+        labels.append((" / ".join(view.layers), view.panes[0]))
     else:
         behind = view.turn % count if view.mode is Mode.BLINK else 0
         canvas[:] = pictures[behind]
-        labels.append((view.plates[behind], view.panes[0]))
+        labels.append((view.layers[behind], view.panes[0]))
         if view.mode is Mode.SPYGLASS and count > 1:
             within = 1 + view.turn % (count - 1)
             cv2.copyTo(
@@ -125,7 +139,7 @@ def compose(view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None)
                 canvas,
             )
             cv2.circle(canvas, (x, y), view.span, (255, 255, 255), line, cv2.LINE_AA)
-            labels.append((view.plates[within], (max(0, x - view.span), y + view.span, width, height)))
+            labels.append((view.layers[within], (max(0, x - view.span), y + view.span, width, height)))
     for text, (left, top, right, bottom) in labels:
         margin, size = round(MARGIN_PX * view.ink), round(TEXT_PX * view.ink)
         room = (view.panes[0][2] - 2 * margin) / _lettering(text, size).shape[1]
@@ -138,7 +152,7 @@ def compose(view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None)
 
 
 def _curtains(x: int, y: int, width: int, height: int) -> list[list[Box]]:
-    """For one to four plates."""
+    """For one to four layers."""
     upper = [(0, 0, x, y), (x, 0, width, y)]
     return [
         [(0, 0, width, height)],

@@ -1,6 +1,7 @@
 """The reader, writer and sample that `napari.yaml` offers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +12,15 @@ import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.utils.io import imsave
 
-from napari_paintreg.errors import UsageError
+from napari_paintreg.errors import Cancelled, UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Pixels
 from napari_paintreg.images.reader import read_image
 from napari_paintreg.images.writer import is_ours, write_image
 from napari_paintreg.progress import Progress, in_steps
 from napari_paintreg.sample.capture import make_sample
-from napari_paintreg.widgets.layers import KEY, Shown, as_pixels, layer_data, levels_of, make_layer
-from napari_paintreg.widgets.waiting import waited_for
+from napari_paintreg.widgets.common.jobs import waited_for
+from napari_paintreg.widgets.viewer.layers import KEY, Shown, as_pixels, layer_data, levels_of, make_layer
 
 LayerData = tuple[Any, dict[str, Any], str]
 NO_LAYERS = (None,)  # napari's word for "read, and nothing to add"
@@ -35,19 +36,18 @@ def _read(paths: str | list[str]) -> list[ImageLayer] | list[tuple[None]]:
         return image, levels_of(image, progress)
 
     paths = [paths] if isinstance(paths, str) else paths
-    images = waited_for(
-        partial(in_steps, [partial(opened, path) for path in paths]), f"Opening {Path(paths[0]).name}"
-    )
-    return [make_layer(*each) for each in images] if images else [NO_LAYERS]
+    with suppress(Cancelled):
+        work = partial(in_steps, [partial(opened, path) for path in paths])
+        return [make_layer(*each) for each in waited_for(work, f"Opening {Path(paths[0]).name}")]
+    return [NO_LAYERS]
 
 
 def get_project_reader(path: str) -> Callable[[str], list[tuple[None]]]:
-    """A project that is dropped on the window opens in its panel."""
+    """A project that is dropped on napari opens with its panel."""
 
     def read(path: str) -> list[tuple[None]]:
-        dock, panel = napari.current_viewer().window.add_plugin_dock_widget("napari-paintreg", "Project")
-        dock.raise_()
-        panel.open(Path(path))
+        _, panel = napari.current_viewer().window.add_plugin_dock_widget("napari-paintreg", "Project")
+        panel.session.files.open([Path(path)])
         return [NO_LAYERS]
 
     return read
@@ -71,5 +71,6 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 
 def sample_layers() -> list[LayerData]:
-    sample = waited_for(lambda _: make_sample(), "Painting the sample")
-    return [layer_data(image) for image in reversed(sample.images)] if sample else []
+    with suppress(Cancelled):
+        return list(map(layer_data, waited_for(lambda _: make_sample(), "Painting the sample").images[::-1]))
+    return []

@@ -16,6 +16,7 @@ LONE_GRAIN = 0.6  # for a bar or two: the panel's own grain changes by up to 0.5
 PLAIN_GAP = 0.3  # of an edge's height: the dark line where a slot is wider than the member in it
 SLOTTED = 0.3  # of an edge's height that is lost at a crossing
 PLAIN_EDGES = 0.5  # mean vote below which bars that nothing else speaks for are chance
+CLEAR_EDGES = 0.85  # mean vote from which their wobble is all their own
 LATTICE = 5  # members, two or more each way, that no painted architecture has from edge to edge
 MISSING = 0.12  # of the length of one bar among others, before it is taken to stop short
 SHOWN, UNSHOWN = 0.5, 0.15  # of a bar's edges that the photograph has too
@@ -64,7 +65,8 @@ class Family:
         if self.stops_short and not self._has_gaps:
             return "it stops short of the panel's edge"
         signs = grained + self._has_gaps + lattice
-        if signs > 1 or (self._has_gaps and not wobble > WAVERING):
+        # The fainter an edge, the more the paint beside it makes it seem to waver.
+        if signs > 1 or (self._has_gaps and not wobble * min(1, self.steadiness / CLEAR_EDGES) > WAVERING):
             return ""
         if not wobble < (STRAIGHT if crossed else RULED):
             return "its edges waver as a hand's do" if wobble > 0 else "its edges are too faint to judge"

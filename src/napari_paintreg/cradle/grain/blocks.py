@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from napari_paintreg.images.disk_array import blank
 from napari_paintreg.images.pixels import Pixels, Window
-from napari_paintreg.images.spilled import blank
 from napari_paintreg.progress import Progress, in_parallel
 
 SIDE = 512  # px

@@ -1,1 +1,0 @@
-"""What users keep: records, tables of points, and exported results."""

@@ -1,0 +1,1 @@
+"""Everything that is handed on from a project."""

@@ -1,0 +1,120 @@
+"""How a project names its images: by a path relative to itself, and by a hash."""
+
+import os
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from napari_paintreg.errors import FileError
+from napari_paintreg.images.atomic import scratch_folder
+from napari_paintreg.images.image import Image
+from napari_paintreg.images.reader import read_image
+from napari_paintreg.images.tiff_pixels import stamp_of
+from napari_paintreg.images.tile_loader import TileLoader
+from napari_paintreg.images.writer import write_image
+from napari_paintreg.progress import Progress
+from napari_paintreg.records.outputs import output_files
+from napari_paintreg.records.record import Record, file_hash, identify, shape_of
+
+
+class ImageWanted(FileError):
+    """An image of a project is not where it was, or is another file now.
+
+    Whoever is asked answers with the path of a file, which is then taken as it is, or None to leave it out.
+    """
+
+    def __init__(self, path: Path, changed: bool) -> None:
+        cause = "it has changed since the project was saved" if changed else "it is missing"
+        super().__init__(path, f"{cause}. Put it back, or open the project in the window to choose a file")
+        self.changed = changed
+
+
+RECOVERED = "unsaved"  # the name of a recovery copy
+Locate = Callable[[ImageWanted], Path | None]
+_stored: dict[tuple[int, Path], tuple[weakref.ref[object], Path, str]] = {}  # pixels that were given a file
+
+
+def relative_path(path: Path, project: Path) -> str:
+    """The way to a file from a project's folder."""
+    with suppress(ValueError):  # on Windows, nothing leads from one drive to another
+        return Path(os.path.relpath(path.parent.resolve() / path.name, project.parent.resolve())).as_posix()
+    return path.absolute().as_posix()
+
+
+class Linker:
+    def __init__(self, project: Path, progress: Progress) -> None:
+        self._project, self._progress = project.absolute(), progress
+
+    def link(self, image: Image) -> Record:
+        """Pixels that are not, or no longer, those of a file are given one."""
+        self._progress(0, f"Reading {image.name}")
+        if not (
+            image.path and image.path.is_file() and stamp_of(image.path) == image.stamp
+        ) or self._is_passing(image.path):
+            image = replace(image, path=self._store(image), upright=True)
+        assert image.path is not None
+        return {"path": relative_path(image.path, self._project), **identify(image), "name": image.name}
+
+    def _is_passing(self, path: Path) -> bool:
+        """Whether a file belongs to another recovery copy, and so will not last."""
+        copy = path.parent.parent
+        return (
+            copy.parent.name == "recovery"
+            and (copy / f"{RECOVERED}.paintreg").exists()
+            and copy != self._project.parent
+        )
+
+    def _store(self, image: Image) -> Path:
+        """Under its own name, or with its hash added if another file has that."""
+        folder = self._project.with_name(f"{self._project.stem} images")
+        key = id(image.pixels), folder
+        held, path, digest = _stored.get(key, (None, folder, ""))
+        if held and held() is image.pixels and path.is_file() and file_hash(path) == digest:
+            return path
+        with scratch_folder(folder) as scratch:
+            write_image(draft := scratch / "image.tif", image, progress=self._progress)
+            digest = file_hash(draft)
+            names = output_files(folder, image.name, ".tif", f"-{digest[:12]}.tif")
+            path = next((name for name in names if not name.exists() or file_hash(name) == digest), names[1])
+            if not path.exists():
+                draft.replace(path)
+        _stored[key] = weakref.ref(image.pixels), path, digest
+        return path
+
+
+class Opener:
+    def __init__(self, project: Path, locate: Locate | None) -> None:
+        self._locate, self._loader = locate, TileLoader()
+        self._folders = [project.absolute().parent.resolve()]
+        self._opened: dict[tuple[str, str], Image | None] = {}
+
+    def open(self, link: Record, tile: bool = False) -> Image | None:
+        """None if it was left out."""
+        key = link["path"], link["sha256"]
+        if key not in self._opened:
+            self._opened[key] = self._open(link, tile)
+        image = self._opened[key]
+        return image and replace(image, name=str(link["name"]))
+
+    def _open(self, link: Record, tile: bool) -> Image | None:
+        """It is also sought beside the project, and beside any image that had to be pointed out."""
+        saved, shape = Path(os.path.normpath(self._folders[0] / link["path"])), shape_of(link)
+        places = [saved, *(folder / saved.name for folder in self._folders)]
+        path = next(
+            (place for place in places if place.is_file() and file_hash(place) == link["sha256"]), None
+        )
+        if path is None:
+            wanted = ImageWanted(saved, saved.is_file())
+            if self._locate is None:
+                raise wanted
+            if (path := self._locate(wanted)) is None:
+                return None
+            self._folders.append(path.parent)
+        image = self._loader.read(path) if tile else read_image(path)
+        if image.shape != shape:
+            raise FileError(
+                path, "it is {3} x {2} px, but the work was done on {1} x {0} px".format(*shape, *image.shape)
+            )
+        return image

@@ -1,0 +1,9 @@
+"""The kinds of step that a project's file can hold."""
+
+from typing import Any
+
+from napari_paintreg.steps.cracks import CracksStep
+from napari_paintreg.steps.cradle import CradleStep
+from napari_paintreg.steps.step import Step
+
+KINDS: dict[str, type[Step[Any]]] = {step.kind: step for step in (CradleStep, CracksStep)}

@@ -1,0 +1,1 @@
+"""The window that `paintreg` opens, around the panels."""

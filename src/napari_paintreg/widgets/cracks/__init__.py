@@ -1,0 +1,1 @@
+"""The Cracks panel."""

@@ -1,0 +1,1 @@
+"""The Matches panel."""

@@ -1,0 +1,1 @@
+"""The Project panel, and opening and saving."""

@@ -1,0 +1,1 @@
+"""What lies on napari's canvas, and how it follows the project."""
