@@ -57,7 +57,6 @@ contributions:
   widgets:
     - command: napari-paintreg.project
       display_name: Project
-      default_area: left
     - command: napari-paintreg.mosaic
       display_name: Mosaic
       tabify: true

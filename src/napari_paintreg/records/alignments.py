@@ -125,7 +125,8 @@ def replace_record(
     if alignment.error_px is None:
         picture.unlink(missing_ok=True)  # an earlier result's would speak for this one
         return [record]
-    write_png(picture, error_picture(reference, alignment), reference.credits)
+    recorded = parse_alignment(content)  # its rounded figures, so that a reopened project draws the same
+    write_png(picture, error_picture(reference, recorded), reference.credits)
     return [picture, record]
 
 
