@@ -6,11 +6,27 @@ from typing import NoReturn
 
 
 class PaintregError(Exception):
-    """Base of every error that is shown to the user as it stands."""
+    """Base of every error that is shown to the user as it stands.
+
+    Examples
+    --------
+    >>> try:
+    ...     run_project(project, "outputs")
+    ... except PaintregError as error:
+    ...     print(error)
+    """
 
 
 class FileError(PaintregError):
-    """A file cannot be read or written."""
+    """A file cannot be read or written.
+
+    Examples
+    --------
+    >>> try:
+    ...     image = read_image("irr.tif")
+    ... except FileError as error:
+    ...     print(error)
+    """
 
     def __init__(self, path: Path | str, cause: str | BaseException) -> None:
         if isinstance(cause, BaseException):
@@ -41,7 +57,15 @@ class OtherMasks(NeedsConsent):
 
 
 class UsageError(PaintregError):
-    """The request contradicts itself, or would harm an original."""
+    """The request contradicts itself, or would harm an original.
+
+    Examples
+    --------
+    >>> try:
+    ...     align(visible, infrared, refine=False)
+    ... except UsageError as error:
+    ...     print(error)
+    """
 
 
 class LandmarkError(UsageError):

@@ -27,11 +27,25 @@ class Direction(Choice):
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A bar of the cradle, as an (N, 2) outline in (x, y) pixels.
+    """A bar of the cradle.
 
-    `strength` scales what is removed. `segments` does so for a single crossing, or a stretch between
-    crossings: it maps any place in one (y for a vertical member, x for a horizontal one) to its strength.
-    `painted_edges` are the (2, 2) ends of the lengths of its edges along which a photograph shows a painted edge too.
+    Parameters
+    ----------
+    outline : (N, 2) array
+        Its corners, in (x, y) pixels.
+    direction : Direction
+        Vertical or horizontal.
+    strength : float
+        Scales what is removed.
+    segments : dict of float to float
+        The strength of a single crossing, or of a stretch between crossings, by any place in it: y for a
+        vertical member, x for a horizontal one.
+    painted_edges : tuple of (2, 2) arrays
+        The ends of the lengths of its edges along which a photograph shows a painted edge too.
+
+    Examples
+    --------
+    >>> weaker = dataclasses.replace(cradle.members[0], strength=0.8)
     """
 
     outline: np.ndarray
@@ -100,9 +114,22 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Cradle:
-    """`inverted` says that the members are darker than the panel, as on a positive print.
+    """The members of a cradle, and the brush strokes that correct its mask.
 
-    Only `members` are removed. `candidates` wait for the user's word.
+    Parameters
+    ----------
+    members : tuple of Member
+        Only these are removed.
+    paint : Paint
+        The brush strokes.
+    inverted : bool
+        Whether the members are darker than the panel, as on a positive print.
+    candidates : tuple of Candidate
+        Bars that may be paint. `accepted` makes members of them.
+
+    Examples
+    --------
+    >>> removal = remove_cradle(xray, detect_members(xray).accepted([0]))
     """
 
     members: tuple[Member, ...] = ()

@@ -48,7 +48,23 @@ class GrainMethod(Choice):
 
 @dataclass(frozen=True, eq=False)
 class Removal(HasImage):
-    """A fitted shadow, and the grain found so far. `step` reduces a picture that many times, a power of 2."""
+    """An X-ray without its cradle: the fitted shadow, and the grain found so far.
+
+    `np.asarray` gives its pixels. `result`, `removed` and `mask` are sliced like arrays; their `step`, a power of
+    2, reduces the picture that many times.
+
+    Attributes
+    ----------
+    image : Image
+        The result, computed as it is sliced.
+    cradle : Cradle
+    verdict : {"good", "check"}
+        `review.findings` has the places to check.
+
+    Examples
+    --------
+    >>> pixels = np.asarray(remove_cradle(xray))
+    """
 
     shadow: Shadow
     method: GrainMethod = GrainMethod.NONE
@@ -190,6 +206,21 @@ class Removal(HasImage):
 
 @one_blas_thread()
 def remove_shadow(xray: Image | np.ndarray, cradle: Cradle, progress: Progress = silent) -> Removal:
+    """Fit the shadow of a cradle's members and remove it, leaving their grain.
+
+    Parameters
+    ----------
+    xray : Image or (rows, columns) array
+    cradle : Cradle
+
+    Returns
+    -------
+    Removal
+
+    Examples
+    --------
+    >>> removal = remove_shadow(xray, detect_members(xray))
+    """
     film = Film(as_image(xray, "X-ray"), cradle.inverted, part(progress, 0, 0.1))
     return Removal(fit_shadow(film, cradle, part(progress, 0.1, 1)))
 
@@ -203,7 +234,26 @@ def remove_grain(
     window: Window | None = None,
     progress: Progress = silent,
 ) -> Removal:
-    """The same shadow with the grain found anew, in the whole X-ray or at least in a window of it."""
+    """Find the members' wood grain anew, and remove it as well as their shadow.
+
+    Parameters
+    ----------
+    removal : Removal
+        Its shadow is kept.
+    method : {"fibre", "bayes", "both", "none"}
+    seed : int
+        For the sampler of "bayes" and "both".
+    window : (slice, slice), optional
+        Rows and columns in which, at least, to find it. By default the whole X-ray.
+
+    Returns
+    -------
+    Removal
+
+    Examples
+    --------
+    >>> removal = remove_grain(remove_shadow(xray, cradle), "bayes")
+    """
     shadow, method = removal.shadow, GrainMethod(method)
     if seed < 0:
         raise UsageError("A seed cannot be below zero.")
@@ -241,7 +291,25 @@ def remove_cradle(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Removal:
-    """All stages: find the members unless `cradle` gives them, then remove their shadow and their grain."""
+    """Remove a cradle from an X-ray: find the members, then remove their shadow and their grain.
+
+    Parameters
+    ----------
+    xray : Image or (rows, columns) array
+    cradle : Cradle, optional
+        The members, instead of detecting them.
+    grain : {"fibre", "bayes", "both", "none"}
+    seed : int
+        For the sampler of "bayes" and "both".
+
+    Returns
+    -------
+    Removal
+
+    Examples
+    --------
+    >>> print(remove_cradle(read_image("xray.tif")).describe())
+    """
     xray = as_image(xray, "X-ray")
     cradle = detect_members(xray, progress=part(progress, 0, 0.15)) if cradle is None else cradle
     removal = remove_shadow(xray, cradle, part(progress, 0.15, 0.4))

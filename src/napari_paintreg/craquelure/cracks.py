@@ -72,11 +72,28 @@ def check_threshold(threshold: float) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Cracks:
-    """`probability` is uint8, 255 for certain. The mask is where it reaches `threshold`, corrected by `paint`.
+    """The craquelure of an image. Its `mask` is where `probability` reaches `threshold`, corrected by `paint`.
 
-    Change either with `dataclasses.replace`: nothing is found again. `hints` are all that the network answered,
-    however faintly: its log odds, as bytes. With a `lesson` from the brush, `untaught` is the probability
-    before it. A combined craquelure names its `layers`.
+    Change either of those two with `dataclasses.replace`: nothing is found again.
+
+    Attributes
+    ----------
+    probability : Pyramid
+        uint8 on the image's grid, 255 for certain.
+    threshold : float
+        Between 0 and 1.
+    paint : Paint
+        The brush strokes.
+    hints : (rows, columns) pixels, optional
+        All that the network answered, however faintly: its log odds, as bytes.
+    lesson, untaught : optional
+        What the brush taught, and the probability before that.
+    layers : tuple of Image
+        The images of a combined craquelure.
+
+    Examples
+    --------
+    >>> fainter = dataclasses.replace(segment_cracks(infrared), threshold=0.3)
     """
 
     image: Image

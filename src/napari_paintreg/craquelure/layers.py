@@ -31,10 +31,24 @@ MARGIN = 64  # px
 def combine_cracks(
     reference: Cracks, aligned: Sequence[tuple[Cracks, Placed]], progress: Progress = silent
 ) -> Cracks:
-    """The cracks of the reference and of images aligned to it, as one craquelure on its grid.
+    """Make one craquelure from the cracks of a reference and of images aligned to it.
 
     Each image's threshold and strokes count. A line of an infrared image is kept if it was added by hand, if
     another kind of image shows a trace of it, or if there is no other at that place.
+
+    Parameters
+    ----------
+    reference : Cracks
+    aligned : sequence of (Cracks, Alignment)
+
+    Returns
+    -------
+    Cracks
+        On the reference's grid.
+
+    Examples
+    --------
+    >>> both = combine_cracks(segment_cracks(visible), [(segment_cracks(infrared), alignment)])
     """
     shape, layers = reference.image.shape, [(reference, Transform(np.eye(3)))]
     for cracks, alignment in aligned:

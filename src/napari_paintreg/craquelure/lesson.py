@@ -35,7 +35,21 @@ MARGIN = 48  # px around a tile
 
 
 def learn_from_brush(cracks: Cracks, progress: Progress = silent) -> Cracks:
-    """The cracks, with what their strokes teach applied everywhere. Any earlier lesson is replaced."""
+    """Apply what the brush strokes teach to the whole picture. Any earlier lesson is replaced.
+
+    Parameters
+    ----------
+    cracks : Cracks
+        With strokes in its `paint`.
+
+    Returns
+    -------
+    Cracks
+
+    Examples
+    --------
+    >>> cracks = learn_from_brush(cracks)
+    """
     return taught(cracks, lesson_of(cracks, part(progress, 0, 0.2)), part(progress, 0.2, 1))
 
 

@@ -69,9 +69,24 @@ def measure_cracks(
     lines: Pixels | None = None,
     progress: Progress = silent,
 ) -> Pattern:
-    """The figures of a craquelure: in mm given the size of its image's pixels, else in px.
+    """Measure a craquelure's length, cell size, directions and density, leaving out margins and missing data.
 
-    Margins and missing data are no part of the area. `lines` are the centre lines, if those are at hand.
+    Parameters
+    ----------
+    cracks : Cracks
+    mm_per_px : float, optional
+        The size of its image's pixels.
+    lines : (rows, columns) pixels, optional
+        The centre lines, if those are at hand.
+
+    Returns
+    -------
+    Pattern
+        In mm given `mm_per_px`, else in px.
+
+    Examples
+    --------
+    >>> measure_cracks(cracks, mm_per_px=0.05).cell_size
     """
     if mm_per_px is not None and not 0 < mm_per_px < math.inf:
         raise UsageError(f"The size of a pixel must be above zero, not {mm_per_px}.")

@@ -38,7 +38,23 @@ def segment_cracks(
 ) -> Cracks:
     """Find the craquelure in an image of any modality.
 
-    The cracks' `tone`, and the width of the `widest` in px, are by default judged from the picture.
+    Parameters
+    ----------
+    image : Image or (rows, columns[, channels]) array
+    threshold : float
+        Between 0 and 1. Lower finds fainter cracks, and more false ones.
+    tone : {"auto", "both", "dark", "bright"}
+        Of the cracks; "auto" judges it from the picture.
+    widest : int, optional
+        The width of the widest crack in px; by default judged from the picture.
+
+    Returns
+    -------
+    Cracks
+
+    Examples
+    --------
+    >>> mask = segment_cracks(infrared, threshold=0.4).mask[:, :]
     """
     image, tone = as_image(image), Tone(tone)
     if widest is not None and widest < 1:

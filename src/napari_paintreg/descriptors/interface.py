@@ -75,10 +75,29 @@ def describe(
     mm_per_px: float | None = None,
     through: Transform | None = None,
 ) -> np.ndarray:
-    """Describe the squares of side `patch` around (N, 2) points; in mm given `mm_per_px`, else in px.
+    """Compute a descriptor of the square patch around each point.
 
-    With `through`, points and sizes are those of a reference to which the image is aligned. SuperPoint,
-    as in the paper, also sees the surroundings: a square fourteen times as wide.
+    SuperPoint, as in the paper, also sees the surroundings: a square fourteen times as wide.
+
+    Parameters
+    ----------
+    image : Image or (rows, columns[, channels]) array
+    points : (N, 2) array
+        In (x, y) pixels.
+    descriptor : {"sift", "sift-upright", "mfd", "superpoint"} or Descriptor
+    patch : float
+        The squares' side: in mm given `mm_per_px`, else in px.
+    mm_per_px : float, optional
+    through : Transform, optional
+        Points and sizes are then those of a reference to which the image is aligned.
+
+    Returns
+    -------
+    (N, D) array
+
+    Examples
+    --------
+    >>> vectors = describe(infrared, np.array([[200.0, 300.0]]), "mfd", 64)
     """
     grey = as_image(image).grey
     descriptor = descriptor_for(descriptor) if isinstance(descriptor, str) else descriptor

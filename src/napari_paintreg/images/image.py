@@ -75,11 +75,27 @@ class Resolution:
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Upright pixels, bright where the picture is bright.
+    """A picture and what is known of it: upright pixels, bright where the picture is bright.
 
-    `pixels` has shape (rows, columns) or (rows, columns, channels): grey or RGB, then an optional alpha.
-    `ppi`, across, and `aspect`, a pixel's height over its width, are only what the file claims. `stored_levels`
-    are the reduced copies that a pyramidal file holds.
+    `np.asarray` gives the pixels as an array.
+
+    Parameters
+    ----------
+    pixels : (rows, columns[, channels]) array, or pixels that are sliced like one
+        Grey or RGB, then an optional alpha.
+    name : str
+        What projects and outputs call it.
+    modality : {"VIS", "IRR", "UV", "UV reflected", "X-ray", "XRF", "other"}
+    ppi, aspect : float
+        The resolution across, and a pixel's height over its width: only what the file claims.
+    profile : bytes, optional
+        The ICC profile.
+    stored_levels : tuple of pixels
+        The reduced copies that a pyramidal file holds.
+
+    Examples
+    --------
+    >>> xray = Image(array, name="xray", modality="X-ray")
     """
 
     pixels: Pixels

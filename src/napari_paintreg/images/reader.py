@@ -26,6 +26,18 @@ def read_image(path: str | PathLike[str]) -> Image:
     """Open a TIFF, PNG, JPEG, JPEG 2000, BMP, WebP or DICOM file at full depth, upright and with white as white.
 
     Large TIFF files are read window by window, as they are needed. Raises `FileError`.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Image
+
+    Examples
+    --------
+    >>> pixels = np.asarray(read_image("irr.tif"))
     """
     path = Path(path)
     try:

@@ -20,9 +20,18 @@ SIDE = 1024  # px: the resolution at which the area is sought
 
 @dataclass(frozen=True, eq=False)
 class UsableArea:
-    """What lies within `outline`, or anywhere if that is None, and within none of `labels`.
+    """The part of a film or frame that is picture.
 
-    Each is an (N, 2) polygon in the image's (x, y) pixels.
+    Parameters
+    ----------
+    outline : (N, 2) array, optional
+        A polygon around it, in the image's (x, y) pixels; None for the whole image.
+    labels : tuple of (N, 2) arrays
+        Polygons to leave out.
+
+    Examples
+    --------
+    >>> area = UsableArea(np.array([[20, 20], [980, 20], [980, 780], [20, 780]]))
     """
 
     outline: np.ndarray | None = None
@@ -77,7 +86,22 @@ _found: WeakKeyDictionary[Image, UsableArea] = WeakKeyDictionary()
 
 
 def find_usable_area(image: Image, progress: Progress = silent) -> UsableArea:
-    """Leave out padding, a film's rim and rounded corners, bare film beside the painting, and lead labels."""
+    """Find the part of a film that is picture.
+
+    Padding, its rim and rounded corners, bare film beside the painting, and lead labels are left out.
+
+    Parameters
+    ----------
+    image : Image
+
+    Returns
+    -------
+    UsableArea
+
+    Examples
+    --------
+    >>> find_usable_area(read_image("plate 1.tif")).outline
+    """
     if image not in _found:
         index = image.grey.index_within(SIDE)
         overview, known = image.grey.overview(SIDE, progress), present(image, index, progress)

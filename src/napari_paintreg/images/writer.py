@@ -36,10 +36,20 @@ def write_image(
     levels: Sequence[Pixels] | None = None,
     progress: Progress = silent,
 ) -> None:
-    """Save an image with its depth, ppi, profile and credits, on all cores, whole or not at all.
+    """Save an image as TIFF with its depth, ppi, profile and credits, on all cores, whole or not at all.
 
-    `description` says how the image was made; it is stored as JSON in the ImageDescription tag.
-    `levels`, each half the size of the one before, make it a tiled pyramid.
+    Parameters
+    ----------
+    path : path
+    image : Image or (rows, columns[, channels]) array
+    description : dict, optional
+        How the image was made; it is stored as JSON in the ImageDescription tag.
+    levels : sequence of pixels, optional
+        Each half the size of the one before. They make it a tiled pyramid.
+
+    Examples
+    --------
+    >>> write_image("irr aligned.tif", alignment.apply(infrared))
     """
     path, image = Path(path), Image(image) if isinstance(image, np.ndarray) else as_image(image)
     if image.path and path.exists() and image.path.exists() and path.samefile(image.path):

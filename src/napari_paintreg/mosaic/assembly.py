@@ -46,9 +46,26 @@ def join_tiles(
 ) -> Mosaic:
     """Join overlapping tiles, given in any order and turned or mirrored in any way.
 
-    With a `reference` the mosaic takes its orientation and shape, at the tiles' own resolution. `placements`
-    put tiles, by their numbers from 0, where landmarks say. Tiles that find no place are in `unplaced`.
-    Each tile's rim and labels are found and left out; `areas` says instead what is usable of some of the tiles.
+    Parameters
+    ----------
+    tiles : sequence of Image or (rows, columns[, channels]) arrays
+    reference : Image or array, optional
+        The mosaic takes its orientation and shape, at the tiles' own resolution.
+    balance : bool
+        Whether to even out exposure and vignetting.
+    placements : dict of int to Placement, optional
+        Put tiles, by their numbers from 0, where landmarks say.
+    areas : dict of int to UsableArea, optional
+        What is usable of some tiles. The others' rims and labels are found and left out.
+
+    Returns
+    -------
+    Mosaic
+        Tiles that find no place are in its `unplaced`.
+
+    Examples
+    --------
+    >>> mosaic = join_tiles([read_image(path) for path in Path("plates").glob("*.tif")])
     """
     images = named_apart([as_image(tile, f"tile {number}") for number, tile in enumerate(tiles, 1)])
     reference = None if reference is None else as_image(reference, "reference")

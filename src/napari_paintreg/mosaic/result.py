@@ -22,7 +22,19 @@ NAME = "mosaic"
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """Landmarks from another tile, by its number from 0, or from the reference (None), to a tile."""
+    """Where a tile lies, as given by hand.
+
+    Parameters
+    ----------
+    on : int or None
+        Another tile, by its number from 0; None for the reference.
+    landmarks : Landmarks
+        From that image to the tile.
+
+    Examples
+    --------
+    >>> join_tiles(tiles, placements={3: Placement(0, Landmarks(on_tile_0, on_tile_3))})
+    """
 
     on: int | None
     landmarks: Landmarks
@@ -41,11 +53,23 @@ class Seam:
 
 @dataclass(frozen=True, eq=False)
 class Mosaic(HasImage):
-    """`transforms` lead from the mosaic to each placed tile, by its number from 0.
+    """Tiles joined into one image, whose pixels `np.asarray` gives.
 
-    `alignments` has one entry for every tile: onto the reference if there is one, else onto the mosaic.
-    `grid` then leads from the mosaic's pixels to the reference's. `areas` are what is usable of each tile;
-    those of the `corrected` tiles were given by hand.
+    Attributes
+    ----------
+    image : Image
+    transforms : dict of int to Transform
+        From the mosaic to each placed tile, by its number from 0.
+    alignments : tuple of Alignment
+        One for every tile: onto the reference if there is one, else onto the mosaic.
+    grid : (3, 3) array
+        From the mosaic's pixels to the reference's, if there is one.
+    areas : tuple of UsableArea
+        What is usable of each tile; those of the `corrected` tiles were given by hand.
+
+    Examples
+    --------
+    >>> removal = remove_cradle(join_tiles(plates).image)
     """
 
     tiles: tuple[Image, ...]

@@ -57,13 +57,31 @@ def save_alignment(
     replace: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
-    """Write `<name>.tif` on the reference's grid and `<name>.json` into `folder`, and return those two.
+    """Write an aligned image on the reference's grid, with its record and its error map.
 
-    Beside them goes `<name>.errors.png`, the error map, if the reference is given as an image.
-
-    `reference` is the image, or its entry in an earlier record. If `moving` is not the image that was measured,
-    the files say that the transform is borrowed. The result for other images stays, unless `replace` is set.
     A refusal has only a record, and that never takes the place of an earlier result.
+
+    Parameters
+    ----------
+    alignment : Alignment
+    reference : Image, array or dict
+        The image, or its entry in an earlier record. Only an image gives the error map, `<name>.errors.png`.
+    moving : Image or array
+        If it is not the image that was measured, the files say that the transform is borrowed.
+    folder : path
+    mm_per_px : float, optional
+        The reference's scale.
+    replace : bool
+        Whether to replace even a result that was made from other images.
+
+    Returns
+    -------
+    list of Path
+        `<name>.tif` and `<name>.json`.
+
+    Examples
+    --------
+    >>> save_alignment(alignment, visible, infrared, "aligned")
     """
     moving = as_image(moving, "moving")
     reference = reference if isinstance(reference, dict) else as_image(reference, "reference")
@@ -171,7 +189,20 @@ def _rounded(pairs: Inliers | Candidates) -> Record:
 
 
 def load_alignment(path: str | PathLike[str]) -> Alignment:
-    """The alignment in a saved record, with its landmarks and masks. Raises `FileError`."""
+    """Read the alignment in a saved record, with its landmarks and masks. Raises `FileError`.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Alignment
+
+    Examples
+    --------
+    >>> load_alignment("aligned/irr.json").apply(other_band)
+    """
     return read_record(Path(path), KIND, parse_alignment)
 
 

@@ -55,9 +55,25 @@ def save_removal(
     replace: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
-    """Write `<name>.tif`, `<name>.removed.tif`, `<name>.mask.tif` and `<name>.json` into `folder`.
+    """Write an X-ray without its cradle, with what was removed, the mask and the record.
 
-    Pass the `held_result` if it is at hand. The result for another X-ray stays, unless `replace` is set.
+    Parameters
+    ----------
+    removal : Removal
+    folder : path
+    result : pixels, optional
+        The result, if it is already computed.
+    replace : bool
+        Whether to replace even a result that was made from other images.
+
+    Returns
+    -------
+    list of Path
+        `<name>.tif`, `<name>.removed.tif`, `<name>.mask.tif` and `<name>.json`.
+
+    Examples
+    --------
+    >>> save_removal(remove_cradle(xray), "decradled")
     """
     xray, cradle = removal.xray, removal.cradle
     *pictures, _ = files = removal_files(Path(folder), xray.name)
@@ -111,7 +127,21 @@ def held_result(removal: Removal, progress: Progress) -> Pixels:
 
 
 def save_masks(cradle: Cradle, xray: Image, path: str | PathLike[str], *, replace: bool = False) -> None:
-    """Write the members and brush strokes alone, for `load_masks` and `paintreg decradle --masks`."""
+    """Write the members and brush strokes alone, for `load_masks` and `paintreg decradle --masks`.
+
+    Parameters
+    ----------
+    cradle : Cradle
+    xray : Image
+        The X-ray that they lie on.
+    path : path
+    replace : bool
+        Whether to replace even a result that was made from other images.
+
+    Examples
+    --------
+    >>> save_masks(detect_members(xray), xray, "xray.masks.json")
+    """
     path, content = Path(path), _content(dataclasses.replace(cradle, by_hand=True), xray)
     _make_way([path], xray, content, replace)
     write_record(path, KIND, content, needs=format_of(cradle))
@@ -175,9 +205,23 @@ def parse_cradle(record: Record, shape: tuple[int, int]) -> Cradle:
 
 
 def load_masks(path: str | PathLike[str], xray: Image, *, borrow: bool = False) -> Cradle:
-    """The members and brush strokes in a cradle's record, which must be this X-ray's, or a copy's.
+    """Read the members and brush strokes in a cradle's record.
 
-    With `borrow` it may be that of any X-ray of the same size.
+    Parameters
+    ----------
+    path : path
+    xray : Image
+        The record must be this X-ray's, or a copy's.
+    borrow : bool
+        Whether it may be that of any X-ray of the same size.
+
+    Returns
+    -------
+    Cradle
+
+    Examples
+    --------
+    >>> removal = remove_cradle(xray, load_masks("xray.masks.json", xray))
     """
     path = Path(path)
 

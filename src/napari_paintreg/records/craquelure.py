@@ -92,10 +92,27 @@ def save_cracks(
     replace: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
-    """Write `<name>.cracks.tif`, which is 255 on cracks, and the files that go with it, into `folder`.
+    """Write `<name>.cracks.tif`, which is 255 on cracks, and the files that go with it.
 
-    With the image's `alignment` the cracks are written on the reference's grid too, and `mm_per_px` is then the
-    reference's. The result for another image stays, unless `replace` is set.
+    Parameters
+    ----------
+    cracks : Cracks
+    folder : path
+    alignment : Alignment, optional
+        The image's. The cracks are then written on the reference's grid too.
+    mm_per_px : float, optional
+        The image's scale; with an alignment, the reference's.
+    replace : bool
+        Whether to replace even a result that was made from other images.
+
+    Returns
+    -------
+    list of Path
+        The mask first, and the record last.
+
+    Examples
+    --------
+    >>> save_cracks(segment_cracks(infrared), "cracks", alignment=alignment)
     """
     return write_cracks(cracks, Path(folder), alignment, mm_per_px, replace, progress)[0]
 

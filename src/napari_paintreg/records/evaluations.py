@@ -52,9 +52,23 @@ def _inputs(reference: Image, others: Sequence[Image]) -> dict[str, Image]:
 def save_evaluation(
     evaluation: Evaluation, folder: str | PathLike[str], *, replace: bool = False
 ) -> list[Path]:
-    """Write a table, its plots and a record of the inputs, named after the images; return all but the record.
+    """Write an experiment's table, its plots and a record of the inputs, named after the images.
 
-    The result for other images stays, unless `replace` is set.
+    Parameters
+    ----------
+    evaluation : Evaluation
+    folder : path
+    replace : bool
+        Whether to replace even a result that was made from other images.
+
+    Returns
+    -------
+    list of Path
+        All but the record.
+
+    Examples
+    --------
+    >>> save_evaluation(evaluate(visible, [(infrared, alignment)]), "descriptors")
     """
     *files, record = evaluation_files(Path(folder), evaluation.reference, evaluation.others, replace)
     files = files if evaluation.cracked else files[:2]

@@ -53,9 +53,22 @@ def mosaic_outputs(folder: Path, tiles: Sequence[Image | Path]) -> list[tuple[st
 def save_mosaic(
     mosaic: Mosaic, folder: str | PathLike[str], *, replace: bool = False, progress: Progress = silent
 ) -> list[Path]:
-    """Write `mosaic.tif`, `mosaic.sources.tif`, `mosaic.json` and each tile's `<name>.json` into `folder`.
+    """Write `mosaic.tif`, `mosaic.sources.tif`, `mosaic.json` and each tile's `<name>.json`.
 
-    An earlier mosaic with a tile or an anchor that this one lacks stays unless `replace` is set.
+    Parameters
+    ----------
+    mosaic : Mosaic
+    folder : path
+    replace : bool
+        Whether to replace even a mosaic with a tile or an anchor that this one lacks.
+
+    Returns
+    -------
+    list of Path
+
+    Examples
+    --------
+    >>> save_mosaic(join_tiles(tiles), "joined")
     """
     tiles, reference = mosaic.tiles, mosaic.reference
     outputs = mosaic_outputs(Path(folder), tiles)
@@ -257,7 +270,23 @@ def _area(entry: Record) -> UsableArea:
 
 
 def load_areas(path: str | PathLike[str], tiles: Sequence[Image]) -> dict[int, UsableArea]:
-    """The usable areas that were corrected by hand in a saved mosaic, for `join_tiles`."""
+    """Read the usable areas that were corrected by hand in a saved mosaic.
+
+    Parameters
+    ----------
+    path : path
+        Its `mosaic.json`.
+    tiles : sequence of Image
+
+    Returns
+    -------
+    dict of int to UsableArea
+        By the number in `tiles`, from 0.
+
+    Examples
+    --------
+    >>> join_tiles(tiles, areas=load_areas("joined/mosaic.json", tiles))
+    """
     names = [tile.name for tile in tiles]
     return read_record(Path(path), KIND, lambda record: parse_areas(record.get("areas", []), names))
 
@@ -281,7 +310,23 @@ def parse_placements(entries: Sequence[Record], names: Sequence[str]) -> dict[in
 
 
 def load_placements(path: str | PathLike[str], tiles: Sequence[Image]) -> dict[int, Placement]:
-    """The tiles that were placed by hand in a saved mosaic, for `join_tiles`."""
+    """Read the places of the tiles that were placed by hand in a saved mosaic.
+
+    Parameters
+    ----------
+    path : path
+        Its `mosaic.json`.
+    tiles : sequence of Image
+
+    Returns
+    -------
+    dict of int to Placement
+        By the number in `tiles`, from 0.
+
+    Examples
+    --------
+    >>> join_tiles(tiles, placements=load_placements("joined/mosaic.json", tiles))
+    """
     return read_record(
         Path(path), KIND, lambda record: parse_placements(record["placements"], [tile.name for tile in tiles])
     )

@@ -62,15 +62,35 @@ def align(
 ) -> Alignment:
     """Find where `moving` lies on `reference`, whatever its modality, rotation, mirroring and scale.
 
-    `method` finds the pose: "structure", a descriptor ("sift", "sift-upright", "mfd", "superpoint", or a
-    `Matcher` with its settings), or "auto" for the cascade. The result's `method` says which one answered.
-    With `landmarks` the search starts from them instead, and with `refine=False` it ends there too. The `exclude`
-    polygons, in (x, y) pixels of their image, are left out of the matching. Images that do not match give
-    a refusal, not an exception; landmarks that fix no transform raise `LandmarkError`.
+    Parameters
+    ----------
+    reference, moving : Image or (rows, columns[, channels]) array
+    model : {"flexible", "homography", "affine", "similarity"}
+    method : {"auto", "structure", "sift", "sift-upright", "mfd", "superpoint"} or Matcher
+        What finds the pose; "auto" is the cascade. The result's `method` says which one answered.
+    landmarks : Landmarks, optional
+        The search starts from them instead. If they fix no transform, `LandmarkError` is raised.
+    refine : bool
+        If false, the landmarks alone give the result.
+    exclude_reference, exclude_moving : sequence of (N, 2) arrays
+        Polygons to leave out of the matching, in (x, y) pixels of their image.
+    pieces : bool
+        Whether the flexible model fits plates, boards and the like each on its own.
+    seams : sequence of (N, 2) arrays
+        Lines on the reference along which to part it as well.
+    joins : (N, 2) array
+        Points of the reference on seams to do without.
+    corrections : Landmarks, optional
+        They move only their own piece, or the paint around them.
 
-    The flexible model fits plates, boards and the like each on its own, unless `pieces` is false. `seams` are lines
-    along which to part it as well, and `joins` points on seams to do without, both on the reference.
-    `corrections` are landmarks that move only their own piece, or the paint around them.
+    Returns
+    -------
+    Alignment
+        Images that do not match give a refusal, not an exception.
+
+    Examples
+    --------
+    >>> alignment = align(read_image("vis.tif"), read_image("irr.tif"))
     """
     reference, moving = as_image(reference, "reference"), as_image(moving, "moving")
     sources = _sources(method)

@@ -82,7 +82,33 @@ def evaluate(
     weights: Path | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """`sizes` are in mm given `mm_per_px`, else in px of the reference. Originals are always tried."""
+    """Measure how often each descriptor finds a patch's own place in aligned images, at several patch sizes.
+
+    Parameters
+    ----------
+    reference : Image
+    aligned : sequence of (Image, Alignment)
+    mm_per_px : float, optional
+        The reference's scale.
+    sizes : sequence of float, optional
+        The patches' sides: in mm given `mm_per_px`, else in px of the reference.
+    keypoints, seeds : int
+        The patches in each run, and the runs at each size.
+    on_cracks : bool
+        Whether to try the crack masks too. The originals are always tried.
+    kinds : sequence of Kind
+        The descriptors.
+    weights : Path, optional
+        For SuperPoint, instead of our own.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> print(evaluate(visible, [(infrared, alignment)], sizes=[32, 64]).describe())
+    """
     sizes, unit = sorted(set(sizes or (SIZES_MM if mm_per_px else SIZES_PX))), "mm" if mm_per_px else "px"
     images = [reference, *(image for image, _ in aligned)]
     if len({image.name for image in images}) < len(images):

@@ -32,7 +32,22 @@ TURNS = 16  # and half of this part of a circle
 
 @dataclass(frozen=True)
 class Matcher:
-    """Which descriptor finds the pose. `patch_px`, in px of the reference, is otherwise chosen to suit."""
+    """The descriptor that finds an alignment's pose, with its settings.
+
+    Parameters
+    ----------
+    kind : {"sift", "sift-upright", "mfd", "superpoint"}
+    on_cracks : bool
+        Whether to describe the crack masks instead of the images.
+    patch_px : float, optional
+        The patch's side in px of the reference; by default chosen to suit.
+    weights : Path, optional
+        For SuperPoint, instead of our own.
+
+    Examples
+    --------
+    >>> align(visible, xray, method=Matcher("mfd", on_cracks=True))
+    """
 
     kind: Kind
     on_cracks: bool = False

@@ -20,9 +20,18 @@ SNAP_CLARITY = 1.5  # a lone block has no neighbours to vouch for it, so its pea
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """(N, 2) points (x, y) on the reference, and the same places on the moving image.
+    """Pairs of points that show the same places in two images.
 
-    `numbers` are what messages call them; by default 1, 2, 3, ...
+    Parameters
+    ----------
+    reference, moving : (N, 2) arrays
+        In (x, y) pixels of the reference, and of the moving image.
+    numbers : tuple of int
+        What messages call them; by default 1, 2, 3, ...
+
+    Examples
+    --------
+    >>> align(visible, infrared, landmarks=Landmarks(on_visible, on_infrared))
     """
 
     reference: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))

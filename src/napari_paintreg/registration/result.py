@@ -61,8 +61,20 @@ def length_in_words(px: float, mm_per_px: float | None) -> str:
 class Alignment:
     """Where a moving image lies on a reference, and how well that is known.
 
-    `error_px` is the mean miss, in reference px, of matches held out of the fit; None if none could be.
-    `coverage` is the share of the overlap that lies near a match. A refusal has no `transform`.
+    Attributes
+    ----------
+    verdict : {"good", "check", "refused"}
+    transform : Transform or None
+        Its `to_reference` and `to_moving` carry (N, 2) points. A refusal has none.
+    error_px : float or None
+        The mean miss, in reference px, of matches held out of the fit; None if none could be.
+    coverage : float
+        The share of the overlap that lies near a match.
+
+    Examples
+    --------
+    >>> aligned = np.asarray(alignment.apply(infrared))
+    >>> losses_on_reference = alignment.warp(losses > 0)
     """
 
     verdict: Verdict

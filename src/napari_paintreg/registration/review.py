@@ -63,7 +63,22 @@ def _overruled(alignment: Alignment, points: np.ndarray, reach: np.ndarray | flo
 
 
 def reject_matches(alignment: Alignment, points: np.ndarray) -> Alignment:
-    """Fit again without the matches at (N, 2) points of the reference. The points are kept as hand work."""
+    """Fit again without some matches. Their places are kept as hand work.
+
+    Parameters
+    ----------
+    alignment : Alignment
+    points : (N, 2) array
+        Where the matches lie, in (x, y) pixels of the reference.
+
+    Returns
+    -------
+    Alignment
+
+    Examples
+    --------
+    >>> alignment = reject_matches(alignment, alignment.witnesses.reference[:1])
+    """
     rejected = np.unique(np.r_[alignment.hand.rejected, np.reshape(points, (-1, 2))], axis=0)
     alignment = replace(alignment, hand=replace(alignment.hand, rejected=rejected))
     kept, earlier = alignment.witnesses, alignment.rejected
@@ -83,7 +98,22 @@ def reject_matches(alignment: Alignment, points: np.ndarray) -> Alignment:
 
 
 def keep_match(alignment: Alignment, reference: np.ndarray, moving: np.ndarray) -> Alignment:
-    """Make a pair of points a landmark, and fit again with it weighing more than the matches around it."""
+    """Make a pair of points a landmark, and fit again with it weighing more than the matches around it.
+
+    Parameters
+    ----------
+    alignment : Alignment
+    reference, moving : (2,) arrays
+        The same place in (x, y) pixels of each image.
+
+    Returns
+    -------
+    Alignment
+
+    Examples
+    --------
+    >>> alignment = keep_match(alignment, np.array([410.0, 220.0]), np.array([388.5, 240.0]))
+    """
     if alignment.method == "landmarks":
         raise UsageError("This is a landmark already.")
     hand, kept, out = alignment.hand, alignment.witnesses, alignment.rejected

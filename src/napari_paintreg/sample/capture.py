@@ -83,7 +83,23 @@ def photograph(picture: np.ndarray, camera: Camera, modality: Modality, rng: np.
 
 @one_blas_thread()
 def make_sample(shape: tuple[int, int] = (1500, 1200), *, rng: int | np.random.Generator = 0) -> Sample:
-    """A cradled panel painting of `shape` (rows, columns) in visible light, infrared, ultraviolet and X-ray."""
+    """Simulate a cradled panel painting in visible light, infrared, ultraviolet and X-ray.
+
+    Parameters
+    ----------
+    shape : (rows, columns)
+        Of the visible image, in px.
+    rng : int or numpy.random.Generator
+
+    Returns
+    -------
+    Sample
+        With its true transforms and masks.
+
+    Examples
+    --------
+    >>> visible, infrared, ultraviolet, xray = make_sample().images
+    """
     rng = np.random.default_rng(rng)
     panel = paint_panel(shape, rng=rng)
     infrared = Camera(0.8, rng.uniform(2, 5), keystone=0.03, bending=1.0)

@@ -46,7 +46,18 @@ class Grid:
 
 @dataclass(frozen=True)
 class Look:
-    """How an image is shown: the grey levels of black and white, if not its own, and the gamma."""
+    """The contrast in which an image is shown. Its pixels do not change.
+
+    Parameters
+    ----------
+    limits : (float, float), optional
+        The grey levels of black and white; by default the image's own.
+    gamma : float
+
+    Examples
+    --------
+    >>> project = project.with_look("irr", Look((2000, 48000), gamma=0.8))
+    """
 
     limits: tuple[float, float] | None = None
     gamma: float = 1.0

@@ -45,6 +45,23 @@ def detect_members(
     the likeliest that many are members, however faint. Unless `inverted` says whether members are dark, their
     crossings and grain do. A `photograph` helps to tell paint from wood: it lies as the X-ray does, or `alignment`
     is that of the X-ray to it. Raises `NotAnXray` for a colour picture, unless a count is given.
+
+    Parameters
+    ----------
+    xray : Image or (rows, columns) array
+    vertical, horizontal : int, optional
+        The number of members of that direction.
+    inverted : bool, optional
+    photograph : Image or array, optional
+    alignment : Alignment, optional
+
+    Returns
+    -------
+    Cradle
+
+    Examples
+    --------
+    >>> cradle = detect_members(xray, photograph=visible, alignment=align(visible, xray))
     """
     image, counts = as_image(xray, "X-ray"), (vertical, horizontal)
     if min(vertical or 0, horizontal or 0) < 0:

@@ -89,7 +89,23 @@ def block_texture(picture: np.ndarray, arrays: Host = HOST) -> np.ndarray:
 def separate_texture(
     picture: Pixels, chosen: Sequence[blocks.Corner] | None = None, progress: Progress = silent
 ) -> Pixels:
-    """The texture of a picture, or of some of its blocks. The cartoon is the picture less this."""
+    """Part the fine texture of a picture from its broad forms (the "cartoon"), which are the picture less this.
+
+    Parameters
+    ----------
+    picture : (rows, columns) array
+    chosen : sequence of block corners, optional
+        Work only on these blocks.
+
+    Returns
+    -------
+    (rows, columns) array
+        Over 512 MB it waits on disk, and is sliced like an array.
+
+    Examples
+    --------
+    >>> forms = picture - separate_texture(picture)
+    """
     arrays = _best_arrays()
     return blocks.blended(
         lambda corner: block_texture(blocks.block_at(picture, corner), arrays),
