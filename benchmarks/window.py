@@ -1,6 +1,6 @@
 """Drive every panel on your own files, and give each step's time and the longest that the window stood still.
 
-python -m benchmarks.window REFERENCE XRAY [STEP...]      (steps: align, compare, cradle, cracks, mosaic, project)
+python -m benchmarks.window REFERENCE XRAY [STEP...]      (steps: align, compare, cradle, cracks, mosaic, export)
 """
 
 import resource
@@ -16,10 +16,13 @@ from qtpy.QtCore import QTimer
 
 from benchmarks.plates import cut_plates
 from napari_paintreg.cradle.members import Cradle, Member
-from napari_paintreg.widgets.common import controls, launch, recovery
+from napari_paintreg.project import recovery
+from napari_paintreg.steps.cradle import CradleStep
+from napari_paintreg.widgets.common import controls, dialogs
 from napari_paintreg.widgets.viewer.coordinates import look_at
-from napari_paintreg.widgets.viewer.internals import canvas_of
-from tests.window import Mouse, bring_up, finish, press, settle, until
+from tests.window import choose, finish, go_to, mouse_on, open_application, press, settle
+
+PATIENCE = 3600  # s
 
 
 @contextmanager
@@ -37,120 +40,122 @@ def watched(step: str) -> Iterator[None]:
     )
 
 
-def wander(viewer, layer, jobs) -> None:
+def size_of(app) -> np.ndarray:
+    return np.array(app.session.stage.grid.level_shapes[0][1::-1])
+
+
+def wander(step: str, app) -> None:
     """Zoom from the whole to 100 %, moving sideways."""
-    size = np.array(layer.level_shapes[0][1::-1])
-    for share, zoom in zip(np.linspace(0.3, 0.6, 14), np.geomspace(700 / size.max(), 1, 14), strict=True):
-        look_at(viewer, layer, size * share, zoom)
-        settle(60)
-    finish(jobs)
+    size = size_of(app)
+    with watched(f"pan and zoom, {step}"):
+        for share, zoom in zip(np.linspace(0.3, 0.6, 14), np.geomspace(700 / size.max(), 1, 14), strict=True):
+            look_at(app.viewer, app.session.stage.grid, size * share, zoom)
+            settle(60)
+        finish(app, PATIENCE)
 
 
 def run(step: str, panel, button) -> None:
     with watched(step):
         press(button)
-        finish(panel.jobs, 3600)
-    assert controls.BAD not in panel.jobs.note.styleSheet() or not panel.jobs.note.text(), (
-        panel.jobs.note.text()
-    )
+        finish(panel, PATIENCE)
+    text, colour = panel.session.jobs.message
+    assert not text or colour != controls.BAD, text
 
 
 def cancel(step: str, panel, button) -> None:
     press(button)
     settle(1500)
-    if panel.jobs.busy:
-        run(f"cancel: {step}", panel, panel.jobs.cancel_button)
+    if panel.job_bar.cancel_button.isVisible():
+        run(f"cancel: {step}", panel, panel.job_bar.cancel_button)
+    finish(panel, PATIENCE)
+
+
+def align(app, xray: str, folder: Path) -> None:
+    panel = go_to(app, "Align")
+    cancel("align", panel, panel.align_button)
+    run("align", panel, panel.align_button)
+    wander("aligned", app)
+    with watched("matches"):
+        go_to(app, "Matches").gallery.selectRow(1)
+        finish(app, PATIENCE)
+
+
+def compare(app, xray: str, folder: Path) -> None:
+    with watched("compare"):
+        go_to(app, "Compare")
+    wander("compared", app)
+    with watched("30 moves of the curtain"):
+        for x in range(30):
+            mouse_on(app).hover(size_of(app) * 0.6 + (5 * x, 0), 1)
+
+
+def cradle(app, xray: str, folder: Path) -> None:
+    choose(app, xray)
+    panel = go_to(app, "Cradle")
+    run("detect members", panel, panel.detect_button)
+    if panel.saved_step.cradle.is_empty:
+        bar = Member.drawn(np.array([[0.55, 0], [0.63, 0], [0.63, 1], [0.55, 1]]) * size_of(app))
+        app.session.set_step(CradleStep(xray, Cradle((bar,)), remove=False), "a member")
+        finish(app)
+    run("remove shadow and grain", panel, panel.remove_button)
+    wander("without cradle", app)
+    run("take the brush", panel, panel.editor.tools["Protect"])
+    spot = size_of(app) * 0.6
+    with watched("a stroke, and its result"):
+        mouse_on(app).drag(spot - 30, spot, spot + 30)
+        finish(app, PATIENCE)
+
+
+def cracks(app, xray: str, folder: Path) -> None:
+    choose(app, xray)
+    panel = go_to(app, "Cracks")
+    run("find cracks", panel, panel.find_button)
+    with watched("another threshold"):
+        panel.threshold.setValue(70)
+        finish(app, PATIENCE)
+    wander("cracks", app)
+
+
+def mosaic(app, xray: str, folder: Path) -> None:
+    plates, panel = cut_plates(app.session.project[xray].image.path, folder), go_to(app, "Mosaic")
+    dialogs.ask_images = lambda *_: plates
+    run("add 12 plates", panel, panel.add_button)
+    cancel("join", panel, panel.join_button)
+    run("join", panel, panel.join_button)
+    wander("mosaic", app)
+
+
+def export(app, xray: str, folder: Path) -> None:
+    dialogs.ask_to_save, dialogs.ask_folder = lambda *_: folder / "work.paintreg", lambda *_: folder / "out"
+    with watched("save"):
+        app.session.files.save()
+        finish(app, PATIENCE)
+    panel = go_to(app, "Export")
+    cancel("export", panel, panel.export_button)
+    run("export all", panel, panel.export_button)
+    with watched("open the project"):
+        app.session.files.open([folder / "work.paintreg"])
+        finish(app, PATIENCE)
+
+
+STEPS = {step.__name__: step for step in (align, compare, cradle, cracks, mosaic, export)}
 
 
 def main(folder: Path, paths: list[str], steps: list[str]) -> None:
-    viewer, panels = launch.open_viewer([])
-    viewer.window.set_geometry(0, 0, 1366, 768)
-    settle(500)
+    app = open_application([])
     print(f"{'':<34}{'takes':>10}{'stands':>11}{'peak':>10}")
-    for path in paths:
-        with watched(f"open {Path(path).name}"):
-            viewer.open(path, plugin="napari-paintreg")
-    reference, xray = viewer.layers
-    panel, mouse = panels["Align"], Mouse(viewer, canvas_of(viewer), xray)
-    with watched("pan and zoom"):
-        wander(viewer, xray, panel.jobs)
-    if "align" in steps:
-        cancel("align", panel, panel.align_button)
-        run("align", panel, panel.align_button)
-        with watched("pan and zoom, aligned"):
-            wander(viewer, reference, panel.jobs)
-        with watched("matches"):
-            panel = bring_up(panels["Matches"])
-            until(lambda: panel.found)
-            panel.gallery.selectRow(1)
-    if "compare" in steps:
-        with watched("compare"):
-            finish((panel := bring_up(panels["Compare"])).jobs)
-        with watched("pan and zoom, compared"):
-            wander(viewer, reference, panel.jobs)
-        with watched("30 moves of the curtain"):
-            for x in range(30):
-                mouse.hover(np.array(xray.level_shapes[0][1::-1]) * 0.6 + (5 * x, 0), 1)
-    if "cradle" in steps:
-        panel = bring_up(panels["Cradle"])
-        panel.choice.choose(xray)
-        run("detect members", panel, panel.detect_button)
-        height, width = xray.level_shapes[0][:2]
-        if panel.work.cradle.is_empty:
-            panel.work.load(
-                Cradle(
-                    (Member.drawn(np.array([[0.55, 0], [0.63, 0], [0.63, 1], [0.55, 1]]) * (width, height)),)
-                )
-            )
-            press(panel.tools["Move"])
-        run("remove the shadow", panel, panel.shadow_button)
-        with watched("pan and zoom, without cradle"):
-            wander(viewer, xray, panel.jobs)
-        cancel("grain", panel, panel.grain_buttons[1])
-        run("take the brush", panel, panel.tools["Protect"])
-        spot = np.array([width, height]) * 0.6
-        with watched("a stroke, and its preview"):
-            mouse.drag(spot - 30, spot, spot + 30)
-            finish(panel.jobs)
-        assert panel.work.cradle.paint.at(spot[:1], spot[1:]) == [4], (
-            "the stroke did not land where it was drawn"
-        )
-    if "cracks" in steps:
-        panel = bring_up(panels["Cracks"])
-        panel.choice.choose(xray)
-        cancel("cracks", panel, panel.find_button)
-        run("find cracks", panel, panel.find_button)
-        with watched("another threshold"):
-            panel.threshold.setValue(70)
-            finish(panel.jobs)
-        with watched("pan and zoom, cracks"):
-            wander(viewer, xray, panel.jobs)
-    if "mosaic" in steps:
-        plates, panel = cut_plates(paths[1], folder), bring_up(panels["Mosaic"])
-        controls.ask_images = lambda *_: plates
-        run("add 12 plates", panel, panel.add_button)
-        cancel("join", panel, panel.join_button)
-        run("join", panel, panel.join_button)
-        with watched("pan and zoom, mosaic"):
-            wander(viewer, panel.layer, panel.jobs)
-    if "project" in steps:
-        panel = bring_up(panels["Project"])
-        controls.ask_file, controls.ask_folder = (
-            lambda *_: folder / "work.paintreg",
-            lambda *_: folder / "out",
-        )
-        run("save", panel, panel.save_button)
-        cancel("export", panel, panel.export_button)
-        run("export all", panel, panel.export_button)
-        run("open the project", panel, panel.open_button)
-    viewer.close()
+    for path in map(Path, paths):
+        with watched(f"open {path.name}"):
+            app.session.files.open([path])
+            finish(app, PATIENCE)
+    xray = app.session.project.entries[-1].name
+    wander("as captured", app)
+    for step in steps:
+        STEPS[step](app, xray, folder)
+    app.viewer.close()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        recovery._home = lambda: Path(scratch, "recovery")
-        main(
-            Path(scratch),
-            sys.argv[1:3],
-            sys.argv[3:] or ["align", "compare", "cradle", "cracks", "mosaic", "project"],
-        )
+        recovery.state_folder = lambda: Path(scratch, "state")
+        main(Path(scratch), sys.argv[1:3], sys.argv[3:] or list(STEPS))

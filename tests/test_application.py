@@ -60,7 +60,9 @@ def test_plates_to_cracks_to_a_moved_project_and_the_same_pixels(window, sample,
     answer("ask_images", saved([xray[:520], xray[400:]], desk, "xray"))
     app = window()
     assert app.start_page.isVisible() and app.window.windowTitle() == "Paintreg"
+    assert app.start_page.height() > 600
     drop(app, desk / "vis.tif")
+    assert screen_pixels(app.viewer, app.session.stage.grid) > 0.7  # it fills the window
     panel = go_to(app, "Mosaic")
     work(panel, panel.add_button, panel.join_button)
     panel = go_to(app, "Cradle")

@@ -130,3 +130,21 @@ def test_labels_are_never_made_up(sample):
 
 def test_every_export_is_documented():
     assert all(len(getattr(paintreg, name).__doc__ or "") > 20 for name in paintreg.__all__)
+
+
+def test_a_figure_stays_on_the_paint_when_the_reference_changes(sample, tmp_path):
+    infrared = sample.infrared.image
+    entries = [
+        Entry(sample.visible),
+        Entry(infrared, alignments={"sample VIS": paintreg.align(sample.visible, infrared)}),
+    ]
+    view = paintreg.View(("sample VIS", "sample IRR"), "curtain", (200, 300), 1, (160, 120), (80, 60))
+    project = Project(
+        entries, "sample VIS", figures={"detail": view}, hand_off=paintreg.HandOff(set(), results=False)
+    )
+    for name, one in (("before", project), ("after", project.with_reference("sample IRR"))):
+        paintreg.run_project(one, tmp_path / name)
+    assert (tmp_path / "before/figures/detail.png").read_bytes() == (
+        tmp_path / "after/figures/detail.png"
+    ).read_bytes()
+    assert not project.with_reference("sample IRR").without("sample VIS").figures

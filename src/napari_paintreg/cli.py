@@ -51,7 +51,7 @@ def _add_weights(command: argparse.ArgumentParser) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "paintreg",
-        description="Align and clean technical images of paintings. Without a command, opens napari.",
+        description="Align and clean technical images of paintings. Without a command, opens the window.",
         epilog="Exit status: 0 done, 1 a file cannot be read or written, 2 wrong usage, "
         "3 an alignment was refused or a tile left unplaced.",
     )
@@ -238,7 +238,7 @@ def _parser() -> argparse.ArgumentParser:
         "--scheduler", metavar="ADDRESS", help="of a Dask cluster whose workers see the same files"
     )
 
-    view = command("view", "viewer:view", "open images, or a project, in napari", out=False)
+    view = command("view", "viewer:view", "open images, or a project, in the window", out=False)
     view.add_argument("images", type=Path, nargs="*", metavar="IMAGE")
 
     demo = command("demo", "viewer:demo", "run on the built-in sample, and show the result")

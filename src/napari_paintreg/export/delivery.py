@@ -173,10 +173,10 @@ def _outputs(
             ]
             images = [on_grid(layer, grid, base) for layer in layers]
             yield output(folder, title, psd_suffix(grid.shape, len(images)), write_psd, images)
-    aligned = results.layers(project)
-    every: list[Layer] = [*aligned, *false_colours(aligned)]
     for name, view in project.figures.items():
+        then = dataclasses.replace(project, reference=view.on or project.reference)
+        every: list[Layer] = [*(aligned := results.layers(then)), *false_colours(aligned)]
         if set(view.layers) <= {layer.name for layer in every}:
-            yield output(folder / "figures", name, ".png", save_figure, view, every, project.mm_per_px)
+            yield output(folder / "figures", name, ".png", save_figure, view, every, then.mm_per_px)
     if Form.REPORT in choices.forms:
         yield output(folder, "report", ".html", write_report, project, done)

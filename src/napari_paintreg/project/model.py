@@ -115,7 +115,24 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    """The tiles that are being worked on, joined or not. `anchor` is the name of the photograph to join them on."""
+    """The tiles that a project is working on, joined or not.
+
+    Parameters
+    ----------
+    images : tuple of Image
+    placements : dict of int to Placement
+        By the tile's number from 0.
+    areas : dict of int to UsableArea
+        Those that were corrected by hand.
+    balance : bool
+        Whether to even out exposure and vignetting.
+    anchor : str, optional
+        The name of the photograph to join them on.
+
+    Examples
+    --------
+    >>> project = dataclasses.replace(project, tiles=Tiles(tuple(plates), anchor="vis"))
+    """
 
     images: tuple[Image, ...] = ()
     placements: Mapping[int, Placement] = field(default_factory=dict)
@@ -280,7 +297,8 @@ class Project:
 
     def with_reference(self, name: str) -> "Project":
         """The alignments to the earlier reference are kept, and come back with it."""
-        return replace(self, reference=name, hand_off=replace(self.hand_off, crop=None))
+        figures = {key: replace(view, on=view.on or self.reference) for key, view in self.figures.items()}
+        return replace(self, reference=name, hand_off=replace(self.hand_off, crop=None), figures=figures)
 
     def with_entry(self, name: str, **changes: Any) -> "Project":
         """With some fields of an image's entry changed."""
@@ -340,10 +358,13 @@ class Project:
             landmarks=tuple(spot for spot in spots if any(point is not None for point in spot.values())),
             looks=_without(self.looks, gone),
             drawings=tuple(one for one in self.drawings if one.on not in gone),
+            figures={
+                key: view for key, view in self.figures.items() if (view.on or self.reference) not in gone
+            },
             tiles=replace(self.tiles, anchor=None) if self.tiles.anchor in gone else self.tiles,
         )
         if self.reference in gone:
-            return replace(project, reference=None, figures={}, hand_off=replace(self.hand_off, crop=None))
+            return replace(project, reference=None, hand_off=replace(self.hand_off, crop=None))
         return project
 
     def renamed(self, old: str, new: str) -> "Project":
@@ -378,7 +399,8 @@ class Project:
             picks=tuple(map(keyed, self.picks)),
             looks=keyed(self.looks),
             figures={
-                key: replace(view, layers=tuple(map(now, view.layers))) for key, view in self.figures.items()
+                key: replace(view, layers=tuple(map(now, view.layers)), on=now(view.on))
+                for key, view in self.figures.items()
             },
             drawings=tuple(replace(one, on=new) if one.on == old else one for one in self.drawings),
             tiles=replace(self.tiles, anchor=now(self.tiles.anchor)),

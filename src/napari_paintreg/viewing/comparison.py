@@ -34,10 +34,33 @@ class Mode(Choice):
 
 @dataclass(frozen=True)
 class View:
-    """A picture of `size` (width, height) px, each `pixel` reference px large, around a point of the reference.
+    """A comparison of aligned layers, as it is shown on the screen or kept as a figure.
 
-    `cursor` is on the picture. `span` is the side of a square or the spyglass's radius, and `turn` the layer that
-    blinking or the spyglass has come to. Lines and letters are `ink` times their size on an ordinary screen.
+    Parameters
+    ----------
+    layers : tuple of str
+        Their names.
+    mode : {"curtain", "spyglass", "blink", "checkerboard", "side by side"}
+    centre : (x, y)
+        The point of the reference in the middle of the picture.
+    pixel : float
+        The size of the picture's pixels, in px of the reference.
+    size : (width, height)
+        Of the picture, in px.
+    cursor : (x, y)
+        On the picture.
+    span : int
+        The side of a square or the spyglass's radius, in px.
+    turn : int
+        The layer that blinking or the spyglass has come to.
+    ink : float
+        Lines and letters are this many times their size on an ordinary screen.
+    on : str, optional
+        The reference that it was made on, if that is no longer the project's.
+
+    Examples
+    --------
+    >>> view = View(("vis", "irr"), "curtain", (600, 750), 1.0, (1200, 900), (600, 450))
     """
 
     layers: tuple[str, ...]
@@ -49,6 +72,7 @@ class View:
     span: int = 100
     turn: int = 0
     ink: float = 1.0
+    on: str | None = None  # the reference that it was made on, if that is no longer the project's
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mode", Mode(self.mode))

@@ -148,8 +148,7 @@ class Session(QObject):
         self.put_down()
         self._in_view = [one for one in self._in_view if one is not panel] + [panel] * in_view
         self.shortcuts.enable(self._listed or bool(self._in_view))
-        if in_view:
-            panel.entered()
+        panel.entered() if in_view else panel.left()
         self.refresh_soon()
 
     def keep_in_step(self, panel: QWidget) -> None:

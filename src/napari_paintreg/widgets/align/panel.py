@@ -22,7 +22,10 @@ from napari_paintreg.widgets.viewer.props import Outlines
 from napari_paintreg.widgets.viewer.stage import Stage
 
 MASK_COLOUR = "#d9534f"
-_EMPTY = "Open two or more images of one painting: drop them on the window, or try the sample."
+_EMPTY = (
+    "To align, open two or more images of one painting: drop them on the window. "
+    "The other steps, at the top, work on one image too."
+)
 _MASK_TIP = "Draw rectangles over rulers, charts and labels, to keep them out of the matching"
 
 

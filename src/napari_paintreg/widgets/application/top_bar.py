@@ -32,11 +32,12 @@ class TopBar(QToolBar):
             "100 %", "One pixel of the image to one of the screen", self._actual_size
         )
         self.fit_button = controls.button("Fit", "Show the whole picture", session.stage.fit)
+        self.history.setSizePolicy(QSizePolicy.Maximum, QSizePolicy.Preferred)
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Expanding, QSizePolicy.Preferred)
         for button in self.steps.values():
             button.setCheckable(True)
-            button.setStyleSheet(f"QPushButton {{ padding: 6px 11px; font-weight: bold; }} {controls.LIT}")
+            button.setStyleSheet(f"QPushButton {{ padding: 6px 9px; font-weight: bold; }} {controls.LIT}")
         helping = controls.button("Help", "The manual's page for this step (F1)", help)
         for part in (
             *self.steps.values(),

@@ -38,7 +38,7 @@ class Application:
         steps = [(one.display_name, tips[one.command]) for one in offered.widgets if one.display_name != LIST]
         self.bar = TopBar(self.session, steps, self.show_step, self.help)
         self.window.addToolBar(Qt.TopToolBarArea, self.bar)
-        self.start_page = StartPage(self.session, internals.drop_target(viewer), self._join)
+        self.start_page = StartPage(self.session, internals.canvas_area(viewer), self._join)
         self.images = self.panel(LIST)
         self._make_menus()
         internals.take_drops(
@@ -91,7 +91,7 @@ class Application:
 
     def _arrange(self) -> None:
         empty = not self.session.project.images and not self.viewer.layers
-        wanted = [self.step] * self._started + [LIST] * (not empty)
+        wanted = [self.step] * self._started + [LIST] * bool(self.session.project.entries)
         for name, dock in sorted(self._docks.items(), key=lambda each: each[0] in wanted):
             if dock.isVisibleTo(self.window) != (name in wanted):
                 dock.setVisible(name in wanted)

@@ -46,6 +46,9 @@ class Panel(QWidget):
     def entered(self) -> None:
         """It has come to the front."""
 
+    def left(self) -> None:
+        """It has gone out of view."""
+
     def refresh(self) -> None:
         """Bring the controls up to date. It is called after every change, so it must be quick."""
 

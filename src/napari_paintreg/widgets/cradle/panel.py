@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QSpinBox
 from napari_paintreg.cradle.members import MOST_MEMBERS, Cradle, Direction
 from napari_paintreg.cradle.removal import Removal
 from napari_paintreg.cradle.review import Finding
+from napari_paintreg.images.image import Modality
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.project import members
 from napari_paintreg.records.cradles import load_masks, save_masks
@@ -60,12 +61,14 @@ class CradlePanel(StepPanel[CradleStep]):
         self.load_button = controls.button(
             "Load masks…", "Take members and brush strokes from a file", self._load
         )
+        showing = controls.row("Show", self.view)
+        showing.layout().addWidget(self.show_mask)
         counts = controls.row("Vertical", self.counts[0], "Horizontal", self.counts[1])
         self._work = controls.column(
             controls.row(self.detect_button, self.remove_button),
             self.note,
             self.findings,
-            controls.row("Show", self.view, self.show_mask),
+            showing,
             self.strength,
             controls.column(self.editor, title="Correct by hand"),
             controls.folded(
@@ -106,7 +109,13 @@ class CradlePanel(StepPanel[CradleStep]):
         if self.source is None:
             self.note.say("Open an X-ray: drop it on the window, or try the sample.")
         elif cradle.is_empty and not cradle.candidates:
-            self.note.say("Press Find the members.")
+            kind = self.project[self.source].image.modality
+            other = kind not in (Modality.XRAY, Modality.OTHER)
+            self.note.say(
+                f"This step is for an X-ray, and {self.source} is marked as {kind}."
+                if other
+                else "Press Find the members."
+            )
         elif review.findings:
             self.note.say(f"{cradle.describe()} Check these places by eye:", controls.CAUTION)
         elif judged:

@@ -13,7 +13,7 @@ from napari_paintreg.images.image import Image
 from napari_paintreg.registration.review import MatchList
 from napari_paintreg.widgets.common import controls
 
-SIDE = 54  # px on the screen
+SIDE = 68  # px on the screen
 MATCHED = 3  # the column of what a wrong match took for the true place, which is in the column before
 ORDERS = {
     "worst first": lambda found: np.lexsort((-found.errors, ~found.accepted)),
@@ -86,8 +86,6 @@ class Gallery(QTableView):
         self.setSelectionMode(QAbstractItemView.SingleSelection)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(SIDE + 3)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.Fixed)
-        self.horizontalHeader().setDefaultSectionSize(SIDE + 4)
         self.setMinimumHeight(2 * SIDE)
         self.selectionModel().selectionChanged.connect(
             lambda: self.current is None or self.chosen.emit(self.current)
@@ -106,6 +104,9 @@ class Gallery(QTableView):
         patches.order = np.zeros(0, int) if found is None else ORDERS[order](found)
         patches.columns = columns[:2] + columns[1:]
         patches.endResetModel()
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.Stretch)
+        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.Fixed)
+        self.horizontalHeader().setMinimumSectionSize(SIDE // 2)
         self.setColumnWidth(0, 42)
         self.setColumnHidden(
             MATCHED, found is None or not order.startswith("rejected") or bool(found.accepted.all())

@@ -93,6 +93,12 @@ class MatchesPanel(Panel):
         chosen = self.session.chosen and self.project[self.session.chosen].name
         return chosen if chosen in names else next(iter(names), None)
 
+    def left(self) -> None:
+        """The close view of a match was this panel's doing, and would puzzle in the next."""
+        if self.gallery.current is not None:
+            self.gallery.clearSelection()
+            self.session.stage.fit()
+
     def refresh(self) -> None:
         project, name, idle = self.project, self.moving, not self.jobs.busy
         result = project.placed(name)

@@ -110,8 +110,9 @@ def take_drops(viewer: Any, open_: Callable[[list[str]], object]) -> None:
     viewer.window._qt_viewer._qt_open = lambda names, *_, **__: open_(names)
 
 
-def drop_target(viewer: Any) -> QWidget:
-    return viewer.window._qt_viewer
+def canvas_area(viewer: Any) -> QWidget:
+    """What holds the canvas. Files that are dropped within it reach `take_drops`."""
+    return viewer.window._qt_viewer.widget(0)
 
 
 def _guard_context(viewer: Any, canvas: Any) -> None:

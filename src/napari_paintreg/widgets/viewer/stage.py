@@ -13,7 +13,7 @@ from napari.layers import Layer
 from napari_paintreg.geometry.transform import inside
 from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.pixels import Pixels
+from napari_paintreg.images.pixels import Pixels, window_shape
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.steps.step import Gives
 from napari_paintreg.viewing.layers import Look
@@ -66,6 +66,7 @@ class Stage:
     def drawing(self) -> Iterator[None]:
         """Around one pass, in which a panel names what is to be seen, from the lowest layer up."""
         before, self._named, self._wanted = (self.frame, self._grid), [], []
+        divided, whole = "beside" in self._props, self._grid is None or self._share_in_view(self._grid) > 0.9
         self.frame = self._grid = None
         with self._session.sources.mirroring():
             yield
@@ -75,6 +76,8 @@ class Stage:
             self.frame, self._grid = before if before[1] in self.viewer.layers else (None, None)
         elif self._grid is not before[1]:
             self._carry_view(*before)
+        if divided != ("beside" in self._props) and whole:
+            self.fit()
 
     def clear(self) -> None:
         with self._session.sources.mirroring():
@@ -259,14 +262,16 @@ class Stage:
             if prop.layer.mode != prop.mode:
                 prop.layer.mode = prop.mode
 
+    def _share_in_view(self, grid: Layer) -> float:
+        return float(
+            np.prod(window_shape(visible_window(self.viewer, grid))) / np.prod(grid.level_shapes[0][:2])
+        )
+
     def _carry_view(self, frame: str | None, grid: Layer | None) -> None:
         """Stay on the same spot of the painting, if that is known and the view was a close one."""
         project, new = self._session.project, self.grid
         if frame in project and self.frame and frame and grid is not None and grid in self.viewer.layers:
-            rows, columns = visible_window(self.viewer, grid)
-            close = (rows.stop - rows.start) * (columns.stop - columns.start) < 0.5 * np.prod(
-                project[frame].image.shape
-            )
+            close = self._share_in_view(grid) < 0.5
             middle = to_pixel(grid, self.viewer.scene.camera.center)
             ends = project.carried(middle + np.array([[0, 0], [1, 0]]), frame, self.frame)
             if close and ends is not None and inside(ends[0], project[self.frame].image.shape):
