@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 WINDOW = $(if $(shell command -v xvfb-run),xvfb-run --auto-servernum --server-args="-screen 0 1400x900x24")
-DEBIAN_PACKAGES = xvfb xauth imagemagick libij-java default-jdk-headless fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libgl1-mesa-dri \
+DEBIAN_PACKAGES = xvfb xauth chromium chromium-driver libreoffice-writer imagemagick libij-java default-jdk-headless fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libgl1-mesa-dri \
 	libglib2.0-0 libglx-mesa0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0 \
 	libxcb-render-util0 libxcb-shape0 libxcb-xfixes0 libxcb-xinerama0 libxkbcommon-x11-0
 
@@ -36,7 +36,7 @@ pictures: setup
 
 setup: system $(VENV)/installed
 
-# On Debian and Ubuntu: the X and Qt libraries, and ImageMagick and ImageJ for the tests, if any is missing.
+# On Debian and Ubuntu: the X and Qt libraries, and the programs that the tests open our files with, if any is missing.
 system:
 	@if command -v apt-get >/dev/null && apt-get --simulate --no-upgrade install $(DEBIAN_PACKAGES) 2>&1 | grep -qE '^(Inst |E: )'; then \
 		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \

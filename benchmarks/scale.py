@@ -17,7 +17,7 @@ from plates import cut_plates
 from timing import PAINTREG, measured, yardstick
 
 import napari_paintreg as paintreg
-from napari_paintreg.project.model import Form
+from napari_paintreg.project.hand_off import Form
 
 
 def main(folder: Path, reference: str, moving: str, xray: str, wanted: list[str]) -> None:

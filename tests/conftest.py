@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from napari_paintreg import detect_members, make_sample, write_image
+from napari_paintreg import Entry, Project, align, detect_members, make_sample, write_image
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -83,3 +83,12 @@ def answer(monkeypatch):
         return asked
 
     return set_
+
+
+@pytest.fixture(scope="session")
+def aligned(sample):
+    """The sample as a project, all aligned, at its true scale."""
+    project = Project([Entry(sample.visible, 25.4 / 150)], sample.visible.name)
+    for image in (sample.infrared.image, sample.ultraviolet.image):
+        project = project.with_image(image).with_alignment(image.name, align(sample.visible, image))
+    return project

@@ -35,8 +35,8 @@ from napari_paintreg import (
 from napari_paintreg.cli import main
 from napari_paintreg.errors import UsageError
 from napari_paintreg.export import psd
+from napari_paintreg.project.hand_off import Form, Resolution
 from napari_paintreg.project.links import ImageWanted
-from napari_paintreg.project.model import Form, Resolution
 from tests.test_viewing import ADOBE
 
 RECORDS = Path(__file__).with_name("records")

@@ -1,3 +1,6 @@
+from .condition.marks import Category as Category
+from .condition.marks import Condition as Condition
+from .condition.marks import Mark as Mark
 from .cradle.detection.search import detect_members as detect_members
 from .cradle.grain.mca import separate_texture as separate_texture
 from .cradle.members import Cradle as Cradle
@@ -26,8 +29,12 @@ from .mosaic.result import Mosaic as Mosaic
 from .mosaic.result import Placement as Placement
 from .project.files import load_project as load_project
 from .project.files import save_project as save_project
+from .project.hand_off import Examination as Examination
+from .project.hand_off import HandOff as HandOff
+from .project.marking import add_mark as add_mark
+from .project.marking import mark_region as mark_region
+from .project.marking import survey as survey
 from .project.model import Entry as Entry
-from .project.model import HandOff as HandOff
 from .project.model import Project as Project
 from .project.model import Tiles as Tiles
 from .project.results import Results as Results
@@ -51,6 +58,8 @@ from .registration.review import reject_matches as reject_matches
 from .sample.capture import make_sample as make_sample
 from .steps.cracks import CracksStep as CracksStep
 from .steps.cradle import CradleStep as CradleStep
+from .steps.difference import DifferenceStep as DifferenceStep
+from .steps.tone import ToneStep as ToneStep
 from .viewing.comparison import View as View
 from .viewing.layers import Look as Look
 

@@ -228,6 +228,41 @@ def _parser() -> argparse.ArgumentParser:
         "--seed", type=_count, default=0, help="for the Bayesian model's sampler (default: 0)"
     )
 
+    tone = command("tone", "examining:tone", "tone images for the eye, and save them at 16 bits")
+    tone.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
+    for name, words in {
+        "black": "the level that becomes black, as a share of the image's range (default: 0)",
+        "white": "and white (default: 1)",
+        "midtones": "above 1 is lighter",
+        "local-contrast": "from 0 to 1",
+        "sharpen": "the amount of an unsharp mask, up to 4",
+        "radius": "of that mask, in px (default: 1.5)",
+        "degrees": "to turn anticlockwise",
+    }.items():
+        tone.add_argument(f"--{name}", type=float, metavar="N", help=words)
+    tone.add_argument("--invert", action="store_true", help="make the negative")
+    tone.add_argument(
+        "--curve",
+        type=float,
+        nargs=2,
+        action="append",
+        metavar=("IN", "OUT"),
+        help="a point of the curve, 0 to 1",
+    )
+    tone.add_argument(
+        "--crop", type=_count, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"), help="once turned"
+    )
+
+    difference = command(
+        "difference", "examining:difference", "show what a reference does not predict of images"
+    )
+    difference.add_argument(
+        "reference", type=Path, metavar="REFERENCE", help="the earlier state, or the photograph"
+    )
+    difference.add_argument(
+        "images", type=Path, nargs="+", metavar="IMAGE", help="a later state, or the infrared"
+    )
+
     run = command("run", "projects:run", "make every output of a saved project", out=False)
     run.add_argument("project", type=Path, metavar="PROJECT")
     run.add_argument("--out", type=Path, metavar="DIR", help="by default, a folder beside the project")

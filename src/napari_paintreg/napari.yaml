@@ -33,6 +33,12 @@ contributions:
     - id: napari-paintreg.compare
       title: Look from one layer to another
       python_name: napari_paintreg.widgets.compare.panel:ComparePanel
+    - id: napari-paintreg.tone
+      title: Tone, sharpen, straighten and crop, for the eye
+      python_name: napari_paintreg.widgets.tone.panel:TonePanel
+    - id: napari-paintreg.condition
+      title: Map the condition, pin notes, and measure
+      python_name: napari_paintreg.widgets.condition.panel:ConditionPanel
     - id: napari-paintreg.export
       title: Hand the work on
       python_name: napari_paintreg.widgets.export.panel:ExportPanel
@@ -74,6 +80,12 @@ contributions:
       tabify: true
     - command: napari-paintreg.compare
       display_name: Compare
+      tabify: true
+    - command: napari-paintreg.tone
+      display_name: Tone
+      tabify: true
+    - command: napari-paintreg.condition
+      display_name: Condition
       tabify: true
     - command: napari-paintreg.export
       display_name: Export

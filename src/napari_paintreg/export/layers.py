@@ -1,7 +1,7 @@
 """Hand on the aligned layers: as TIFFs that stack exactly, for IIIF servers, or as a figure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,10 +16,12 @@ from napari_paintreg.images.limits import LONGEST_SIDE, MOST_PIXELS
 from napari_paintreg.images.pixels import Computed, window_shape
 from napari_paintreg.images.writer import TILE, write_image, write_png
 from napari_paintreg.progress import Progress
-from napari_paintreg.project.model import HandOff, Resolution
+from napari_paintreg.project.hand_off import HandOff, Resolution
+from napari_paintreg.project.model import Project
+from napari_paintreg.project.results import Results
 from napari_paintreg.records.outputs import check_outputs
 from napari_paintreg.viewing.comparison import View, figure
-from napari_paintreg.viewing.layers import Aligned, Grid, Layer
+from napari_paintreg.viewing.layers import Aligned, Grid, Layer, false_colours
 
 
 def stack_grid(layers: Sequence[Aligned], choices: HandOff) -> Grid:
@@ -83,6 +85,17 @@ def write_pyramid(path: Path, layer: Layer, grid: Grid, reference: Image, progre
     )
 
 
+def figure_layers(
+    project: Project, results: Results
+) -> Iterator[tuple[str, View, list[Layer], float | None]]:
+    """Each figure whose layers are there: its name and view, the layers on its reference, and that one's scale."""
+    for name, view in project.figures.items():
+        then = replace(project, reference=view.on or project.reference)
+        every: list[Layer] = [*(aligned := results.layers(then)), *false_colours(aligned)]
+        if set(view.layers) <= {layer.name for layer in every}:
+            yield name, view, every, then.mm_per_px
+
+
 def save_figure(
     path: Path, view: View, layers: Sequence[Layer], mm_per_px: float | None, progress: Progress
 ) -> None:
@@ -92,4 +105,7 @@ def save_figure(
         [("the figure", [path])], [layer.image.path for layer in layers if isinstance(layer, Aligned)]
     )
     credits = combined(layer.credits for layer in layers if layer.name in view.layers)
-    write_png(path, figure(view, layers, mm_per_px), credits)
+    view = view.for_print
+    write_png(
+        path, figure(view, layers, mm_per_px), credits, view.width_mm and view.size[0] * 25.4 / view.width_mm
+    )

@@ -116,6 +116,7 @@ class Image:
     aspect: float = 1.0
     credits: Credits = field(default_factory=Credits)
     px_per_unit: float | None = None  # across, in the unit of length in which Fiji measures this file
+    shown: tuple[float, float] | None = None  # black and white on the screen, if not judged from the pixels
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "modality", Modality(self.modality))

@@ -23,13 +23,21 @@ def reduced(pixels: Pixels, factor: int) -> Pixels:
         result = np.empty((height, width, *pixels.shape[2:]), pixels.dtype)
         for band, _ in tiles(result.shape, max(1, BAND_PIXELS // (width * factor**2)), width):
             top, bottom = (rows.start + band.start) * factor, (rows.start + band.stop) * factor
-            block = for_opencv(pixels[top:bottom, columns.start * factor : columns.stop * factor])
-            size = width, band.stop - band.start
-            result[band] = as_type(cv2.resize(block, size, interpolation=cv2.INTER_AREA), pixels.dtype)
+            block = pixels[top:bottom, columns.start * factor : columns.stop * factor]
+            result[band] = as_type(_means(block, (width, band.stop - band.start)), pixels.dtype)
         return result
 
     shape = (max(1, pixels.shape[0] // factor), max(1, pixels.shape[1] // factor), *pixels.shape[2:])
     return Computed(shape, pixels.dtype, read)
+
+
+def _means(block: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Of what is a number; and no number where most is none."""
+    means = cv2.resize(for_opencv(block), size, interpolation=cv2.INTER_AREA)
+    if block.dtype.kind != "f" or (known := np.isfinite(block)).all():
+        return means
+    share = cv2.resize(known.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    return means / np.where(share > 0.5, share, np.float32("nan"))
 
 
 def enlarged(pixels: Pixels, factor: int, shape: tuple[int, ...]) -> Pixels:

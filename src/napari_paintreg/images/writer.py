@@ -182,7 +182,7 @@ def _encode_tile(pixels: Pixels, predictor: bool, window: Window) -> bytes:
     return _deflated(tile)
 
 
-def write_png(path: Path, colours: np.ndarray, credits: Credits) -> None:
+def write_png(path: Path, colours: np.ndarray, credits: Credits, ppi: float | None = None) -> None:
     """A figure, from (rows, columns, 3) uint8 in sRGB."""
     from PIL import Image as Drawing
     from PIL import PngImagePlugin
@@ -194,7 +194,7 @@ def write_png(path: Path, colours: np.ndarray, credits: Credits) -> None:
         if text := credits.text(number):
             notes.add_text(word, text)
     with atomic_file(path) as file:
-        Drawing.fromarray(colours).save(file, "png", pnginfo=notes, compress_level=1)
+        Drawing.fromarray(colours).save(file, "png", pnginfo=notes, compress_level=1, dpi=ppi and (ppi, ppi))
 
 
 def _profile_fits(image: Image) -> bool:

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from napari_paintreg.geometry.stored import Points, Stored, array_of
 from napari_paintreg.images.limits import LONGEST_SIDE
 from napari_paintreg.images.pixels import tiles
 from napari_paintreg.records.record import Record
-from napari_paintreg.records.stored import Points, Stored, array_of
 
 TILE = 512  # px
 MOST_LABEL_BYTES = 2**33

@@ -9,12 +9,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from napari_paintreg.errors import Choice, UsageError
+from napari_paintreg.condition.marks import Condition
+from napari_paintreg.errors import UsageError
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.images.usable_area import UsableArea
 from napari_paintreg.mosaic.result import Mosaic, Placement
 from napari_paintreg.project.drawings import Drawing
+from napari_paintreg.project.hand_off import Examination, HandOff
+from napari_paintreg.project.routes import Route, routes_from
 from napari_paintreg.registration.cascade import AUTO
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.keypoints import Matcher
@@ -29,53 +32,6 @@ Kind = TypeVar("Kind", bound=Step[Any])
 Value = TypeVar("Value")
 Spot = Mapping[str, np.ndarray | None]
 """One place on the painting: its (x, y) on each image where it was clicked, or None where it was passed over."""
-
-
-class Resolution(Choice):
-    REFERENCE = "reference"
-    FINEST = "finest layer"
-
-
-class Form(Choice):
-    """What the aligned layers are handed on as."""
-
-    TIFF = "tiff"
-    PSD = "psd"
-    IIIF = "iiif"
-    REPORT = "report"
-
-
-@dataclass(frozen=True)
-class HandOff:
-    """What `run_project` makes.
-
-    Parameters
-    ----------
-    forms : set of {"tiff", "psd", "iiif", "report"}
-    resolution : {"reference", "finest layer"}
-    crop : (left, top, right, bottom), optional
-        On the reference, the last two exclusive.
-    false_colour : bool
-        Whether each false colour is a further layer.
-    results : bool
-        Whether each step's own files are written too.
-
-    Examples
-    --------
-    >>> project = dataclasses.replace(project, hand_off=HandOff({"psd", "report"}))
-    """
-
-    forms: frozenset[Form] = frozenset({Form.TIFF, Form.REPORT})
-    resolution: Resolution = Resolution.REFERENCE
-    crop: tuple[int, int, int, int] | None = None
-    false_colour: bool = False
-    results: bool = True
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "forms", frozenset(map(Form, self.forms)))
-        object.__setattr__(self, "resolution", Resolution(self.resolution))
-        if self.crop and not (self.crop[0] < self.crop[2] and self.crop[1] < self.crop[3]):
-            raise UsageError("The crop is empty: it is left, top, right and bottom.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +113,8 @@ class Project:
         The contrast in which each image or result is shown.
     hand_off : HandOff
     figures : dict of str to View
+    condition : Condition
+    examination : Examination
 
     Examples
     --------
@@ -171,12 +129,14 @@ class Project:
     model: Model = Model.FLEXIBLE
     method: Matcher | str = AUTO
     tiles: Tiles = Tiles()
-    hand_off: HandOff = HandOff()
+    hand_off: HandOff = field(default_factory=HandOff)
     figures: Mapping[str, View] = field(default_factory=dict)
     name: str = "painting"
     steps: tuple[Step[Any], ...] = ()
     looks: Mapping[str, Look] = field(default_factory=dict)
     drawings: tuple[Drawing, ...] = ()
+    condition: Condition = field(default_factory=Condition)
+    examination: Examination = field(default_factory=Examination)
     picks: tuple[Spot, ...] = ()  # clicks for a correction that is not yet applied; they are not saved
 
     def __post_init__(self) -> None:
@@ -204,6 +164,8 @@ class Project:
             raise UsageError("Two of the images have the same name: rename one.")
         if self.reference is not None and self.reference not in (entry.name for entry in self.entries):
             raise UsageError(f"The reference, {self.reference}, is not among the images.")
+        if strays := {mark.on for mark in self.condition.marks} - {entry.name for entry in self.entries}:
+            raise UsageError(f"There are marks on {strays.pop()}, which is not among the images.")
 
     def __getitem__(self, name: str) -> Entry:
         return self._roots[name]
@@ -224,6 +186,14 @@ class Project:
         made = (step.name for step in self.steps if step.gives is Gives.VERSION and self[step.name] is entry)
         return [entry.name, *made]
 
+    def cleaned(self, name: str) -> str:
+        """The last version of an image that still shows what was captured: not toned, nor a difference."""
+        faithful = [self[name].name]
+        for step in self.steps:
+            if step.gives is Gives.VERSION and step.faithful and step.source in faithful:
+                faithful.append(step.name)
+        return faithful[-1]
+
     def entry_of(self, image: Image | None) -> Entry | None:
         """The entry that holds these pixels, whatever it has been renamed to."""
         return next((entry for entry in self.entries if image and entry.image.pixels is image.pixels), None)
@@ -236,16 +206,32 @@ class Project:
         """The same, unless it is a refusal."""
         return result if (result := self.alignment(name)) and result.transform else None
 
+    def route(self, source: str, target: str) -> Route | None:
+        """The way from one image to another: by the present reference, or else by earlier ones too."""
+        start, end = self[source].name, self[target].name
+        links = [
+            (entry.name, reference, result.transform)
+            for entry in self.entries
+            for reference, result in entry.alignments.items()
+            if result.transform
+        ]
+        present = [link for link in links if link[1] == self.reference]
+        return routes_from(start, present).get(end) or routes_from(start, links).get(end)
+
     def carried(self, points: np.ndarray, source: str, target: str) -> np.ndarray | None:
-        """(N, 2) points of one image on another, by way of the reference; None unless both have a place there."""
-        names = self[source].name, self[target].name
-        if names[0] == names[1]:
-            return points
-        if any(name != self.reference and not self.placed(name) for name in names):
-            return None
-        there, back = map(self.placed, names)
-        points = there.accepted.to_reference(points) if there else points
-        return back.accepted.to_moving(points) if back else points
+        """(N, 2) points of one image on another; None unless they are aligned."""
+        return route.carry(points) if (route := self.route(source, target)) else None
+
+    def scale(self, name: str) -> float | None:
+        """The width in mm of an image's pixels: by the reference's scale, its own, or that of any aligned image."""
+        height, width = self[name].image.shape
+        middle = np.array([[0, 0], [1, 0]]) + (width / 2, height / 2)
+        for entry in sorted(
+            self.entries, key=lambda one: (one.name != self.reference, one is not self[name])
+        ):
+            if entry.mm_per_px and (ends := self.carried(middle, name, entry.name)) is not None:
+                return entry.mm_per_px * float(np.linalg.norm((ends[1] - ends[0]) * (1, entry.image.aspect)))
+        return None
 
     @property
     def aligned(self) -> list[tuple[Entry, Alignment]]:
@@ -358,6 +344,7 @@ class Project:
             landmarks=tuple(spot for spot in spots if any(point is not None for point in spot.values())),
             looks=_without(self.looks, gone),
             drawings=tuple(one for one in self.drawings if one.on not in gone),
+            condition=self._condition_without(gone),
             figures={
                 key: view for key, view in self.figures.items() if (view.on or self.reference) not in gone
             },
@@ -366,6 +353,21 @@ class Project:
         if self.reference in gone:
             return replace(project, reference=None, hand_off=replace(self.hand_off, crop=None))
         return project
+
+    def _condition_without(self, gone: set[str]) -> Condition:
+        """The marks on images that go are handed to one that stays, if any is aligned with them."""
+        staying = [entry.name for entry in self.entries if entry.name not in gone]
+        staying.sort(key=lambda name: name != self.reference)
+        ways = {
+            name: next(filter(None, (self.route(name, other) for other in staying)), None)
+            for name in gone
+            if name in self
+        }
+        marks = [
+            mark.carried(way.target, way.carry) if (way := ways.get(mark.on)) else mark
+            for mark in self.condition.marks
+        ]
+        return replace(self.condition, marks=tuple(mark for mark in marks if mark.on not in gone))
 
     def renamed(self, old: str, new: str) -> "Project":
         """With a source image under another name, and all that is made of it. Raises `UsageError` if that is taken."""
@@ -403,6 +405,10 @@ class Project:
                 for key, view in self.figures.items()
             },
             drawings=tuple(replace(one, on=new) if one.on == old else one for one in self.drawings),
+            condition=replace(
+                self.condition,
+                marks=tuple(replace(one, on=new) if one.on == old else one for one in self.condition.marks),
+            ),
             tiles=replace(self.tiles, anchor=now(self.tiles.anchor)),
         )
         project.check()
@@ -420,6 +426,7 @@ class Project:
             or any(name in step.inputs for step in self.steps)
             or any(spot.get(name) is not None for spot in self.landmarks)
             or any(one.on == name for one in self.drawings)
+            or any(one.on == name for one in self.condition.marks)
         )
 
     @property
@@ -430,6 +437,8 @@ class Project:
             or self.tiles.areas
             or self.drawings
             or self.figures
+            or self.examination != Examination()
+            or self.condition.categories != Condition().categories
             or any(entry.mosaic or self.rests_on(entry.name) for entry in self.entries)
         )
 

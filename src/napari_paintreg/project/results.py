@@ -39,7 +39,16 @@ class Results:
             image, result = made.image, made.result
         alignment = project.alignment(name)
         reference = self.input(project, project.reference) if alignment and project.reference else None
-        return Input(image, project.looks.get(name, Look()), entry.mm_per_px, alignment, reference, result)
+        return Input(
+            image,
+            project.looks.get(name, Look()),
+            entry.mm_per_px,
+            alignment,
+            reference,
+            result,
+            entry.name,
+            entry.alignments,
+        )
 
     def ready(self, project: Project, name: str) -> Input:
         """The same, of an image that is known to be made."""
@@ -98,7 +107,7 @@ class Results:
         made = Made(
             step, step.rests_on(inputs), source.pixels, project[step.source].image.pixels, result, image
         )
-        if image and image.pixels.size <= HELD_PIXELS:
+        if image and not step.live and image.pixels.size <= HELD_PIXELS:
             self.hold(made, part(progress, 0.8, 1))
         with self._lock:
             if rival := self.current(

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError
 
+from napari_paintreg.condition.marks import Condition
+from napari_paintreg.geometry.stored import Point, Points, Shape, Stored
 from napari_paintreg.geometry.transform import Model
 from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.project.drawings import Drawing
-from napari_paintreg.project.model import HandOff
+from napari_paintreg.project.hand_off import Examination, HandOff
 from napari_paintreg.records.alignments import alignment_content, parse_alignment, parse_hand_work
 from napari_paintreg.records.record import Record
-from napari_paintreg.records.stored import Point, Points, Shape, Stored
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.keypoints import Matcher
 from napari_paintreg.registration.result import Alignment
@@ -24,7 +25,18 @@ from napari_paintreg.viewing.layers import Look
 
 Kind = TypeVar("Kind")
 Name = Annotated[str, Field(min_length=1)]
-AS_THEY_ARE = "name", "reference", "model", "hand_off", "figures", "landmarks", "looks", "drawings"
+AS_THEY_ARE = (
+    "name",
+    "reference",
+    "model",
+    "hand_off",
+    "figures",
+    "landmarks",
+    "looks",
+    "drawings",
+    "condition",
+    "examination",
+)
 OF_AN_ENTRY = "mm_per_px", "masks", "alignments", "hand_work"
 
 
@@ -69,6 +81,8 @@ class ProjectFile(_Model):
     images: list[ImageItem]
     steps: list[Record]
     drawings: tuple[Drawing, ...] = ()
+    condition: Condition = Condition()
+    examination: Examination = Examination()
 
 
 _adapter: Any = cache(TypeAdapter)

@@ -13,6 +13,7 @@ from napari_paintreg import __version__
 from napari_paintreg.errors import FileError, UsageError
 from napari_paintreg.geometry.field import Field
 from napari_paintreg.geometry.partition import Partition
+from napari_paintreg.geometry.stored import numbers
 from napari_paintreg.geometry.transform import Model, Pieces, Transform
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image, as_image
@@ -25,7 +26,6 @@ from napari_paintreg.records.record import (
     Record,
     identify,
     is_same,
-    numbers,
     positive,
     read_record,
     shape_of,

@@ -12,6 +12,7 @@ from napari_paintreg.cradle.marks import Mark, is_member
 from napari_paintreg.cradle.members import Candidate, Cradle, Member
 from napari_paintreg.cradle.removal import GrainMethod, Removal
 from napari_paintreg.errors import FileError, OtherMasks
+from napari_paintreg.geometry.stored import numbers
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.disk_array import computed
 from napari_paintreg.images.image import Image
@@ -25,7 +26,6 @@ from napari_paintreg.records.record import (
     Record,
     identify,
     is_same,
-    numbers,
     read_record,
     shape_of,
     write_record,

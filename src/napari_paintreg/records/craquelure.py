@@ -9,6 +9,7 @@ from napari_paintreg.craquelure.cracks import Cracks, Lesson, Rule
 from napari_paintreg.craquelure.lines import FEATURES
 from napari_paintreg.craquelure.pattern import Pattern, measure_cracks
 from napari_paintreg.errors import UsageError
+from napari_paintreg.geometry.stored import numbers
 from napari_paintreg.geometry.warp import Warped
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.compressed_array import compressed
@@ -23,14 +24,7 @@ from napari_paintreg.records.outputs import (
     output_files,
     set_aside,
 )
-from napari_paintreg.records.record import (
-    JUDGED,
-    PLAIN,
-    Record,
-    identify,
-    numbers,
-    write_record,
-)
+from napari_paintreg.records.record import JUDGED, PLAIN, Record, identify, write_record
 from napari_paintreg.records.strokes import paint_entries
 from napari_paintreg.records.svg import carried, write_lines
 from napari_paintreg.records.tables import write_table

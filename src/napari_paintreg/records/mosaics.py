@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_paintreg import __version__
 from napari_paintreg.errors import FileError, WouldReplace
+from napari_paintreg.geometry.stored import numbers
 from napari_paintreg.images.atomic import together
 from napari_paintreg.images.compressed_array import CompressedArray
 from napari_paintreg.images.image import Image
@@ -30,7 +31,6 @@ from napari_paintreg.records.record import (
     Record,
     identify,
     is_same,
-    numbers,
     read_record,
     shape_of,
     write_record,

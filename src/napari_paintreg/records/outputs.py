@@ -4,6 +4,7 @@ import json
 import os
 import re
 import unicodedata
+import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
@@ -18,7 +19,9 @@ from napari_paintreg.images.writer import SOFTWARE
 from napari_paintreg.records.record import Record, as_json, identify, is_same, read_record
 
 _SIGNATURES = {  # near the start of our other files
-    ".csv": rb"\A\xef\xbb\xbf(junction,x,y|painting,image,verdict,error_px,note|reference,image,pictures,.+ts)\r\n",
+    ".csv": rb"\A\xef\xbb\xbf(junction,x,y|painting,image,verdict,error_px,note|reference,image,pictures,.+ts"
+    rb"|category,colour,count,.+|mark,kind,category,drawn_on,.+)\r\n",
+    ".jsonld": b'"generator": {"type": "Software", "name": "%s"' % SOFTWARE.encode(),
     ".html": b'<meta name="generator" content="%s">' % SOFTWARE.encode(),
     ".psd": SOFTWARE.encode("utf-16-be"),  # Photoshop puts its own name there when it saves
     ".psb": SOFTWARE.encode("utf-16-be"),
@@ -74,6 +77,9 @@ def is_result(path: Path) -> bool:
     try:
         if path.suffix in (".json", ".paintreg"):
             return read_record(path, None, lambda record: True)
+        if path.suffix == ".docx":  # a word processor drops the comment when it saves
+            with zipfile.ZipFile(path) as parts:
+                return parts.comment == SOFTWARE.encode()
         if path.suffix in _SIGNATURES:
             with path.open("rb") as start:
                 return re.search(_SIGNATURES[path.suffix], start.read(4096)) is not None

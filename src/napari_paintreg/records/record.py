@@ -7,10 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from napari_paintreg import __version__
 from napari_paintreg.errors import FileError, UsageError
+from napari_paintreg.geometry.stored import numbers
 from napari_paintreg.images.atomic import atomic_file
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.limits import LONGEST_SIDE
@@ -21,7 +20,8 @@ from napari_paintreg.images.writer import SOFTWARE
 PLAIN = 1
 IN_PIECES = 2  # a transform in pieces: an older release would take one for all
 JUDGED = 3  # a project with steps; a tile's usable area; a turned cradle, or very narrow members; cracks with a lesson
-FORMAT = JUDGED  # the highest that is read
+EXAMINED = 4  # a project with marks, particulars, stacks, or steps for tone, differences and canvas
+FORMAT = EXAMINED  # the highest that is read
 LARGEST_RECORD = 2**28  # bytes
 Record = dict[str, Any]
 Parsed = TypeVar("Parsed")
@@ -121,19 +121,6 @@ def read_record(path: Path, kind: str | None, parse: Callable[[Record], Parsed])
         UsageError,
     ) as error:
         raise FileError(path, f"it is damaged, or not a record ({error})") from error
-
-
-def numbers(value: Any, *shape: int) -> np.ndarray:
-    """Finite numbers of the given shape, in which -1 stands for any length."""
-    array = np.array(value, float)
-    if not array.size and shape and shape[0] == -1:
-        array = array.reshape(0, *(max(side, 0) for side in shape[1:]))
-    fits = array.ndim == len(shape) and all(
-        want in (-1, have) for want, have in zip(shape, array.shape, strict=True)
-    )
-    if not fits or not np.isfinite(array).all():
-        raise ValueError(f"expected finite numbers of shape {shape}")
-    return array
 
 
 def positive(value: Any) -> float:

@@ -34,6 +34,7 @@ class Panel:
     xray: np.ndarray  # (H, W), about 0.1 to 0.7, bright = absorbing
     cracks: np.ndarray
     losses: np.ndarray
+    retouching: np.ndarray
     split: np.ndarray
     underdrawing: np.ndarray
 
@@ -62,6 +63,7 @@ def paint_panel(shape: tuple[int, int] = (1500, 1200), *, rng: int | np.random.G
         xray=_finish(_xray(work, buried_lead, cracks, grain, damage, rng)),
         cracks=cracks > MASK_LEVEL,
         losses=damage.losses > 0.5,
+        retouching=damage.retouching > 0.5,
         split=damage.split > 0.5,
         underdrawing=drawing > MASK_LEVEL,
     )

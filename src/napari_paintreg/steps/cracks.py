@@ -14,6 +14,7 @@ from napari_paintreg.craquelure.lesson import taught
 from napari_paintreg.craquelure.pattern import measure_cracks
 from napari_paintreg.craquelure.segmentation import segment_cracks
 from napari_paintreg.errors import FileError
+from napari_paintreg.geometry.stored import Shape, Stored
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.paint import Paint
 from napari_paintreg.images.pixels import Window
@@ -26,7 +27,6 @@ from napari_paintreg.records.craquelure import (
     write_cracks,
 )
 from napari_paintreg.records.record import Record, is_same, positive, read_record, shape_of
-from napari_paintreg.records.stored import Shape, Stored
 from napari_paintreg.records.strokes import paint_entries, read_paint
 from napari_paintreg.steps.section import SIDE, Section, middle, whole
 from napari_paintreg.steps.step import Gives, Input, Made, Step, option

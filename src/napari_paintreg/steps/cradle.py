@@ -12,6 +12,7 @@ from napari_paintreg.cradle.detection.search import detect_members
 from napari_paintreg.cradle.members import Cradle, Member
 from napari_paintreg.cradle.removal import WITHOUT_CRADLE, GrainMethod, Removal, remove_grain, remove_shadow
 from napari_paintreg.cradle.review import Finding, Review, doubts_of
+from napari_paintreg.geometry.stored import Stored
 from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.records.cradles import (
@@ -23,7 +24,6 @@ from napari_paintreg.records.cradles import (
     removal_files,
     save_removal,
 )
-from napari_paintreg.records.stored import Stored
 from napari_paintreg.steps.section import SIDE, Section, overview, whole
 from napari_paintreg.steps.step import Gives, Input, Made, Step, option
 from napari_paintreg.verdict import Verdict

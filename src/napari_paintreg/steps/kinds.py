@@ -4,6 +4,10 @@ from typing import Any
 
 from napari_paintreg.steps.cracks import CracksStep
 from napari_paintreg.steps.cradle import CradleStep
+from napari_paintreg.steps.difference import DifferenceStep
 from napari_paintreg.steps.step import Step
+from napari_paintreg.steps.tone import ToneStep
 
-KINDS: dict[str, type[Step[Any]]] = {step.kind: step for step in (CradleStep, CracksStep)}
+KINDS: dict[str, type[Step[Any]]] = {
+    step.kind: step for step in (CradleStep, CracksStep, ToneStep, DifferenceStep)
+}

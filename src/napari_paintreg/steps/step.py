@@ -38,6 +38,8 @@ class Input:
     alignment: Alignment | None = None
     reference: "Input | None" = None
     result: Any = None
+    entry: str = ""  # the name of the source image that it is a version of
+    alignments: Mapping[str, Alignment] = field(default_factory=dict)  # to each reference, present or earlier
 
     @property
     def placed(self) -> Alignment | None:
@@ -71,6 +73,8 @@ class Step(ABC, Generic[Result]):
     kind: ClassVar[str]  # in a project's file
     suffix: ClassVar[str]  # after the source's name
     folder: ClassVar[str]  # for its files, among a project's outputs
+    faithful: ClassVar[bool] = True  # its picture can stand for the source, to align it or to find cracks
+    live: ClassVar[bool] = False  # its picture is quick to compute where it is looked at, and is not held
 
     def __post_init__(self) -> None:
         for one in fields(self):

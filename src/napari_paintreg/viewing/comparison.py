@@ -6,7 +6,7 @@ The Compare panel and an exported figure are both drawn here.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from napari_paintreg.viewing.layers import Grid, Layer
 
 MOST_LAYERS = 4
 LARGEST_SIDE = 16_000  # px of a figure
+PRINT_PPI, NARROWEST_MM, WIDEST_MM = 300, 30, 600
+PRINTED_TEXT_MM = 2.8  # 8 points
 TEXT_PX, MARGIN_PX = 13, 8
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
@@ -57,6 +59,9 @@ class View:
         Lines and letters are this many times their size on an ordinary screen.
     on : str, optional
         The reference that it was made on, if that is no longer the project's.
+    caption : str
+    width_mm : float, optional
+        Its width in print, for which it is drawn at 300 ppi.
 
     Examples
     --------
@@ -72,13 +77,17 @@ class View:
     span: int = 100
     turn: int = 0
     ink: float = 1.0
-    on: str | None = None  # the reference that it was made on, if that is no longer the project's
+    on: str | None = None
+    caption: str = ""
+    width_mm: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mode", Mode(self.mode))
         object.__setattr__(self, "layers", tuple(self.layers))
         if not (1e-4 < self.pixel < 1e6 and 0.1 <= self.ink <= 32 and 0 < self.span <= 2 * LARGEST_SIDE):
             raise UsageError("A figure's pixel, ink or span is impossible.")
+        if self.width_mm is not None and not NARROWEST_MM <= self.width_mm <= WIDEST_MM:
+            raise UsageError(f"A figure is printed {NARROWEST_MM} to {WIDEST_MM} mm wide.")
         if (
             not 0 < len(self.layers) <= MOST_LAYERS
             or not 0 < min(self.size) <= max(self.size) <= LARGEST_SIDE
@@ -97,6 +106,15 @@ class View:
             span=max(1, round(self.span * factor)),
             ink=self.ink * factor,
         )
+
+    @property
+    def for_print(self) -> "View":
+        """At the resolution that its printed width needs, with letters that can be read there."""
+        if self.width_mm is None:
+            return self
+        wanted = self.width_mm / 25.4 * PRINT_PPI
+        view = self.enlarged(min(wanted / self.size[0], LARGEST_SIDE / max(self.size)))
+        return replace(view, ink=PRINTED_TEXT_MM * view.size[0] / self.width_mm / TEXT_PX)
 
     @property
     def panes(self) -> list[Box]:
@@ -166,10 +184,10 @@ def compose(view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None)
             labels.append((view.layers[within], (max(0, x - view.span), y + view.span, width, height)))
     for text, (left, top, right, bottom) in labels:
         margin, size = round(MARGIN_PX * view.ink), round(TEXT_PX * view.ink)
-        room = (view.panes[0][2] - 2 * margin) / _lettering(text, size).shape[1]
+        room = (view.panes[0][2] - 2 * margin) / lettering(text, size).shape[1]
         _stamp(
             canvas[top + margin : bottom, left + margin : right],
-            _lettering(text, int(size * np.clip(room, 0.5, 1)) or 1),
+            lettering(text, int(size * np.clip(room, 0.5, 1)) or 1),
         )
     _scale_bar(canvas, view, mm_per_px)
     return canvas
@@ -196,7 +214,7 @@ def _scale_bar(canvas: np.ndarray, view: View, mm_per_px: float | None) -> None:
     """In px of the reference until its scale is known."""
     per_px = view.pixel * (mm_per_px or 1)
     length = bar_length(view.panes[0][2] / 4 * per_px)
-    text = _lettering(f"{length:g} {'mm' if mm_per_px else 'px'}", round(TEXT_PX * view.ink))
+    text = lettering(f"{length:g} {'mm' if mm_per_px else 'px'}", round(TEXT_PX * view.ink))
     edge, long = round(4 * view.ink), round(length / per_px)
     plaque = np.zeros((len(text) + 2 * edge, max(long + 2 * edge, text.shape[1])), np.uint8)
     plaque[: len(text), : text.shape[1]], plaque[-2 * edge : -edge, edge : edge + long] = text, 255
@@ -210,8 +228,9 @@ def _stamp(corner: np.ndarray, ink: np.ndarray) -> None:
     np.maximum(target // 4, ink[: len(target), : target.shape[1], None], out=target)
 
 
-@cache
-def _lettering(text: str, size: int) -> np.ndarray:
+@lru_cache(1024)
+def lettering(text: str, size: int) -> np.ndarray:
+    """A line of white text on black, as uint8 grey."""
     spec = find_spec("matplotlib")  # for its font, which has most alphabets; importing it takes long
     assert spec is not None and spec.origin is not None
     font = ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

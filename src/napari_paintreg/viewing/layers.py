@@ -102,7 +102,7 @@ class Aligned:
 
     @property
     def limits(self) -> tuple[float, float]:
-        return self.look.limits or shown_range(self.image.pyramid.overview(OVERVIEW))
+        return self.look.limits or self.image.shown or shown_range(self.image.pyramid.overview(OVERVIEW))
 
     def prepare(self, progress: Progress) -> None:
         self.image.pyramid.overview(OVERVIEW, progress)

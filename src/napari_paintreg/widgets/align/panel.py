@@ -98,10 +98,11 @@ class AlignPanel(Panel):
     @property
     def _listed(self) -> list[str]:
         """The version to match of each: that which the user chose, or else the last that was made."""
-        versions = {name: self.project.versions(name) for name in self._others}
         return [
-            one if (one := self._versions.get(name, "")) in known else known[-1]
-            for name, known in versions.items()
+            one
+            if (one := self._versions.get(name, "")) in self.project.versions(name)
+            else self.project.cleaned(name)
+            for name in self._others
         ]
 
     @property

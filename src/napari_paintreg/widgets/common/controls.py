@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QPlainTextEdit,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -97,6 +98,22 @@ class Note(QLabel):
         if style != self.styleSheet():
             self.setStyleSheet(style)
         self.setVisible(bool(text))
+
+
+class TextBox(QPlainTextEdit):
+    """Some lines of plain text. `typed` follows the user's changes only."""
+
+    def __init__(self, prompt: str, lines: int, typed: Callable[[str], object]) -> None:
+        super().__init__(placeholderText=prompt, toolTip=prompt, tabChangesFocus=True)
+        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 16)
+        self.setStyleSheet("QPlainTextEdit { border: 1px solid gray; }")  # else unseen in the dark theme
+        self.textChanged.connect(lambda: typed(self.toPlainText()))
+
+    def put(self, text: str) -> None:
+        if text != self.toPlainText():
+            self.blockSignals(True)
+            self.setPlainText(text)
+            self.blockSignals(False)
 
 
 class _Table(QTableWidget):

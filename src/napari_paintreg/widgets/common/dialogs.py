@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from qtpy.QtCore import Qt, QUrl
-from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox
+from qtpy.QtGui import QColor, QDesktopServices
+from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QInputDialog, QMessageBox
 
 from napari_paintreg.images.reader import SUFFIXES
 
@@ -50,6 +50,16 @@ def ask_which(question: str, options: list[str]) -> str | None:
     buttons = {box.addButton(option, QMessageBox.AcceptRole): option for option in options}
     box.exec()
     return buttons.get(box.clickedButton())
+
+
+def ask_text(question: str, suggested: str) -> str | None:
+    text, given = QInputDialog.getText(QApplication.activeWindow(), "Paintreg", question, text=suggested)
+    return text.strip() if given else None
+
+
+def ask_colour(suggested: str) -> str | None:
+    colour = QColorDialog.getColor(QColor(suggested), QApplication.activeWindow())
+    return colour.name() if colour.isValid() else None
 
 
 def show_in_system(path: Path) -> None:

@@ -75,7 +75,7 @@ class StepPanel(Panel, Generic[Kind]):
                 if one.image.modality is Modality.OTHER and not is_colour(one.image.pixels)
             ]
             xrays = [one for one in project.entries[::-1] if one.image.modality is Modality.XRAY] + grey
-            self.session.choose(project.versions(xrays[0].name)[-1] if xrays else chosen)
+            self.session.choose(project.cleaned(xrays[0].name) if xrays else chosen)
         if (step := self.saved_step) and step.gives is Gives.VERSION:
             self.session.choose(step.name)
 

@@ -8,8 +8,10 @@ import numpy as np
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
+from napari_paintreg.images.image import Modality
 from napari_paintreg.progress import Progress, in_parallel, in_steps
 from napari_paintreg.project.results import on_reference
+from napari_paintreg.steps.difference import DifferenceStep
 from napari_paintreg.viewing.comparison import LARGEST_SIDE, MOST_LAYERS, Mode
 from napari_paintreg.viewing.layers import Aligned, Layer, Look, false_colours
 from napari_paintreg.widgets.common import controls
@@ -56,12 +58,19 @@ class ComparePanel(Panel):
         self.keep_button = controls.button(
             "Keep as a figure", "Export then saves this view, with its labels and scale bar", self._keep
         )
+        self.difference_button = controls.button(
+            "Difference",
+            "Of two ticked layers: what has changed between two states, or what the photograph does not predict of "
+            "the infrared. It becomes a further layer.",
+            self._subtract,
+        )
         self._size = controls.row("Size", self.span)
         self.lay_out(
             self.layers,
             controls.row("View", self.mode, self.next_button),
             self._size,
             self.note,
+            self.difference_button,
             self.keep_button,
         )
         self.sheet.moved.connect(self._paint)
@@ -120,6 +129,9 @@ class ComparePanel(Panel):
             )
         self._size.setVisible(mode in (Mode.SPYGLASS, Mode.CHECKERBOARD))
         self.next_button.setVisible(mode in (Mode.SPYGLASS, Mode.BLINK))
+        self.difference_button.setEnabled(
+            len(self._ticked) == 2 and all(name in self.project for name in self._ticked)
+        )
         self.keep_button.setEnabled(bool(self._ticked))
 
     def draw(self, stage: Stage) -> None:
@@ -184,6 +196,24 @@ class ComparePanel(Panel):
     def _advance(self) -> None:
         self._turn += 1
         self.session.refresh_soon()
+
+    def _subtract(self) -> None:
+        """The later or the invisible one, less the other."""
+        project = self.project
+        second, first = sorted(
+            self._ticked,
+            key=lambda name: (
+                project[name].image.modality is not Modality.VISIBLE,
+                self._offered.index(name),
+            ),
+        )
+        step = DifferenceStep(project.reference or "", first, second)
+        self.jobs.try_again()
+        self.session.set_step(step, "a difference")
+        self._ticked = [second, step.name]
+        self.jobs.say(
+            f"Lighter than mid-grey: {first} is lighter than {second} predicts. It is an aid to the eye."
+        )
 
     def _keep(self) -> None:
         view, figures = self.sheet.view, self.project.figures

@@ -235,9 +235,7 @@ class CracksPanel(StepPanel[CracksStep]):
         if self.view.currentText() in (TOGETHER, COMBINED) and project.aligned:
             found = {project[step.name].name for step in project.steps if isinstance(step, CracksStep)}
             for name in (project.reference or "", *(entry.name for entry, _ in project.aligned)):
-                project = (
-                    project if name in found else project.with_step(CracksStep(project.versions(name)[-1]))
-                )
+                project = project if name in found else project.with_step(CracksStep(project.cleaned(name)))
             self.session.edit(project, "finding cracks")
         self.session.refresh_soon()
 

@@ -5,19 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from napari_paintreg.export.delivery import run_project
-from napari_paintreg.project.model import Form, Resolution
+from napari_paintreg.project.hand_off import Form, Resolution
 from napari_paintreg.widgets.common import controls, dialogs
 from napari_paintreg.widgets.common.panel import NO_IMAGE, Panel
+from napari_paintreg.widgets.export.particulars import Figures, Particulars
 from napari_paintreg.widgets.viewer.coordinates import visible_window
 from napari_paintreg.widgets.viewer.stage import Stage
 
 _FORMS = {
     Form.TIFF: ("TIFF layers", "One file for each layer, at full depth; they stack exactly"),
     Form.PSD: ("Photoshop file", "All layers in one 16-bit PSD, or PSB if it is large"),
-    Form.REPORT: ("Report", "One web page with the inputs, the methods, the errors, and before and after"),
+    Form.REPORT: ("Report", "One web page to read or print: plates, figures, condition, methods and errors"),
+    Form.WORD: ("Report for Word", "The same, to edit"),
+    Form.VIEWER: (
+        "Viewer to send",
+        "Opens in any browser, with no network: deep zoom, the curtain and your notes",
+    ),
     Form.IIIF: ("IIIF pyramids", "Tiled 8-bit TIFFs for an image server, as the layers are shown here"),
 }
-_WORTH_OPENING = ".html", ".psd", ".psb", ".png", ".tif"
+_WORTH_OPENING = ".html", ".docx", ".psd", ".psb", ".png", ".tif"
 
 
 class ExportPanel(Panel):
@@ -36,7 +42,11 @@ class ExportPanel(Panel):
         self.crop_button = controls.toggle(
             "Crop to the view", "Hand on only what is in view now; press again for the whole", self._cropped
         )
-        self._area = controls.Note()
+        self._area, self.particulars, self.figures = (
+            controls.Note(),
+            Particulars(self.session),
+            Figures(self.session),
+        )
         self.export_button = controls.main_button(
             "Export…", "Choose a folder, and write all that is ticked", self._export
         )
@@ -56,6 +66,8 @@ class ExportPanel(Panel):
                 self.false_colour,
                 title="Layers",
             ),
+            controls.folded("The report's particulars and text", self.particulars),
+            self.figures,
             bottom=(self.export_button,),
         )
         self.layout().addWidget(self._after)
@@ -67,6 +79,8 @@ class ExportPanel(Panel):
 
     def refresh(self) -> None:
         project, choices = self.project, self.project.hand_off
+        self.particulars.refresh()
+        self.figures.refresh()
         for form, tick in self.forms.items():
             controls.put(tick, form in choices.forms)
         for control, value in (
@@ -147,5 +161,13 @@ class ExportPanel(Panel):
         assert self._written is not None
         folder, files = self._written
         dialogs.show_in_system(
-            next((path for suffix in _WORTH_OPENING for path in files if path.suffix == suffix), folder)
+            next(
+                (
+                    path
+                    for suffix in _WORTH_OPENING
+                    for path in sorted(files, key=lambda one: len(one.parts))
+                    if path.suffix == suffix
+                ),
+                folder,
+            )
         )

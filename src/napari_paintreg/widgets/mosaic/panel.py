@@ -31,7 +31,7 @@ class MosaicPanel(Panel):
         session, self._loader = self.session, TileLoader()
         self.add_button = controls.button("Add files…", "Choose the tiles, in any order", self.add_files)
         self.open_button = controls.button(
-            "Add open", "Take the open images that are of the chosen one's modality", self._add_open
+            "Add open", "Take the open images that are of the chosen one's kind", self._add_open
         )
         self.remove_button = controls.button("Remove", "Take the selected tile off the list", self._remove)
         self.new_button = controls.button(

@@ -57,7 +57,7 @@ def layer_data(
 ) -> tuple[Any, dict[str, Any], str]:
     """The data and options of a layer that shows `image`."""
     levels = levels or levels_of(image)
-    limits = limits or limits_of(levels)
+    limits = limits or image.shown or limits_of(levels)
     if has_alpha(levels[0]) and not is_colour(
         levels[0]
     ):  # napari has no such thing, but leaves NaN transparent

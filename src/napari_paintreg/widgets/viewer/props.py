@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer, Shapes, Vectors
+from qtpy.QtCore import QTimer
 
 from napari_paintreg.widgets.viewer.coordinates import PLACEMENT, lay_on, outlines, screen_pixels, swapped
 from napari_paintreg.widgets.viewer.layers import HELPER, discard
@@ -139,3 +140,31 @@ def until_release(event: Any) -> Iterator[None]:
 
 def stayed(event: Any, start: Any) -> bool:
     return bool(np.linalg.norm(np.subtract(event.pos, start)) <= TREMOR)
+
+
+class Sketch(Prop):
+    """One of napari's drawing tools. Each shape is handed to `drawn` as (x, y) corners, and then wiped."""
+
+    def __init__(
+        self, viewer: Any, image: ImageLayer, mode: str, colour: str, drawn: Callable[[np.ndarray], object]
+    ) -> None:
+        super().__init__(
+            viewer, image, Shapes(ndim=2, name="drawing", face_color="transparent", edge_color=colour)
+        )
+        self.mode, self._drawn = mode, drawn
+        self.listen(self.layer.events.data, self._changed)
+        self.listen(viewer.scene.camera.events.zoom, self._thin)
+        self._thin()
+
+    def _thin(self, event: object = None) -> None:
+        self.layer.current_edge_width = LINE / screen_pixels(self.viewer, self.layer)
+
+    def _changed(self, event: Any) -> None:
+        if str(event.action) == "added":
+            QTimer.singleShot(0, self._hand_on)  # napari is not yet done with the shape
+
+    def _hand_on(self) -> None:
+        if self.layer in self.viewer.layers:
+            shapes, self.layer.data = outlines(self.layer, self.image), []
+            for corners in shapes:
+                self._drawn(corners)

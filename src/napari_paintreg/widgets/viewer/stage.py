@@ -162,7 +162,7 @@ class Stage:
             if whole:
                 results.hold(made, part(progress, 0, 0.8))
             levels = levels_of(made.picture, part(progress, 0.8, 1))
-            return made.picture, levels, limits_of(levels)
+            return made.picture, levels, made.picture.shown or limits_of(levels)
 
         found = session.computed(("levels", name), (made, whole), prepare, stale=True)
         usable = found and found[0].shape == made.picture.shape and not (whole and found[0].stored_levels)
@@ -207,9 +207,23 @@ class Stage:
             token = [line.tobytes() for line in lines], list(colours)
             self.put(name, token, lambda: Lines(self.viewer, self.grid, name, lines, colours))
 
-    def alone(self, image: Image) -> None:
+    def alone(self, image: Image, look: Look | None = None) -> None:
         """Show a picture that is no source image, such as a tile, on a grid of its own."""
-        self._grid = self.put("alone", image, lambda: _Alone(self.viewer, image)).layer
+        levels = levels_of(image)
+
+        def make() -> LiveLayer:
+            live = LiveLayer(self.viewer, None, image, levels, None)
+            live.place(np.diag([1, image.aspect, 1]))
+            live.token = image
+            return live
+
+        live = self.put("alone", (image.name, layout_of(levels)), make)
+        if live.token is not image:
+            live.token = image
+            live.set(image, levels)
+        if look:
+            show_in(live.layer, look)
+        self._grid = live.layer
 
     def beside(self, image: Image, look: Look, clicked: Callable[[np.ndarray], object] | None = None) -> Prop:
         """Show a picture in a second view, with a camera of its own. `clicked` gets the (x, y) of clicks there."""
@@ -292,14 +306,9 @@ class Stage:
                     panel.clicked(point)
 
 
-class _Alone(Prop):
-    def __init__(self, viewer: Any, image: Image) -> None:
-        super().__init__(viewer, None, make_layer(image), np.diag([1, image.aspect, 1]))
-
-
-class _Beside(_Alone):
+class _Beside(Prop):
     def __init__(self, view: SecondView, image: Image) -> None:
-        super().__init__(view.viewer, image)
+        super().__init__(view.viewer, None, make_layer(image), np.diag([1, image.aspect, 1]))
         view.set_visible(True)
         self._undo.append(lambda: view.set_visible(False))
         self.clicked: Callable[[np.ndarray], object] | None = None

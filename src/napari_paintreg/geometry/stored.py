@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from napari_paintreg.records.record import numbers
-
 Shape = tuple[int, int]
 
 
@@ -25,6 +23,19 @@ class Stored:
             lambda value, info: self.parse(value, info.context),
             serialization=core_schema.plain_serializer_function_ser_schema(self.content),
         )
+
+
+def numbers(value: Any, *shape: int) -> np.ndarray:
+    """Finite numbers of the given shape, in which -1 stands for any length."""
+    array = np.array(value, float)
+    if not array.size and shape and shape[0] == -1:
+        array = array.reshape(0, *(max(side, 0) for side in shape[1:]))
+    fits = array.ndim == len(shape) and all(
+        want in (-1, have) for want, have in zip(shape, array.shape, strict=True)
+    )
+    if not fits or not np.isfinite(array).all():
+        raise ValueError(f"expected finite numbers of shape {shape}")
+    return array
 
 
 def array_of(*shape: int) -> Stored:

@@ -1,0 +1,1 @@
+"""The condition map: marks on the paint, how they are made, and what they measure."""

@@ -1,0 +1,1 @@
+"""The Tone panel."""
