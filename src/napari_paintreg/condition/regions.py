@@ -22,14 +22,17 @@ RIM_PX = 5  # how far a blurred edge reaches
 EXACT_PX = 0.15  # how far an outline may be simplified
 
 
-def outline_of(cover: np.ndarray, corner: tuple[int, int] = (0, 0)) -> Any:
-    """Where `cover` is above a half, as a shapely geometry. `corner` is the (x, y) of its first pixel."""
+def outline_of(cover: np.ndarray, corner: tuple[int, int] = (0, 0), step: int = 1) -> Any:
+    """Where `cover` is above a half, as a shapely geometry. `corner` is the (x, y) of its first pixel.
+
+    Both are of a picture that was reduced `step` times.
+    """
     lines = contourpy.contour_generator(z=np.pad(cover.astype(np.float32), 1), fill_type="OuterOffset")
     polygons = []
     for points, offsets in zip(*lines.filled(0.5, np.inf), strict=True):
-        outer, *holes = np.split(points + corner - 1, offsets[1:-1])
+        outer, *holes = np.split((points + corner - 0.5) * step - 0.5, offsets[1:-1])
         polygons.append(shapely.Polygon(outer, holes))
-    found = shapely.MultiPolygon(polygons).simplify(EXACT_PX)
+    found = shapely.MultiPolygon(polygons).simplify(EXACT_PX * step)
     return shapely.make_valid(found, method="structure", keep_collapsed=False)
 
 
@@ -66,9 +69,8 @@ def like_region(
     cover = _snapped(colours[box], core[box], (present & ~like)[box], present[box], tolerance)
     body = cv2.morphologyEx((cover > 0.5).view(np.uint8), cv2.MORPH_OPEN, _disc(neck))
     cover = cover * cv2.dilate(body, _disc(1))  # without the stubs of cracks that run into it
-    found = outline_of(cover, (columns.start + box[1].start, rows.start + box[0].start))
-    found = max(shapely.get_parts(found), key=shapely.area, default=found)
-    return shapely.transform(found, lambda points: (points + 0.5) * 2**index - 0.5)
+    found = outline_of(cover, (columns.start + box[1].start, rows.start + box[0].start), 2**index)
+    return max(shapely.get_parts(found), key=shapely.area, default=found)
 
 
 def _disc(radius: int) -> np.ndarray:
@@ -76,7 +78,8 @@ def _disc(radius: int) -> np.ndarray:
 
 
 def _like(colours: np.ndarray, seed: tuple[int, int], tolerance: float) -> np.ndarray:
-    smooth = np.atleast_3d(cv2.GaussianBlur(colours, (0, 0), 0.8))
+    """In the darks, where retouchings lie in ultraviolet, a smaller difference counts."""
+    smooth = np.sqrt(np.atleast_3d(cv2.GaussianBlur(colours, (0, 0), 0.8)).clip(0) + 0.03)
     return np.sqrt(np.square(smooth - smooth[seed]).mean(axis=2)) <= tolerance
 
 
@@ -111,7 +114,7 @@ def _snapped(
     beyond = mean_of(outer)
     step = mean_of(deep if deep.any() else core) - beyond
     share = ((colours - beyond) * step).sum(axis=2) / np.maximum(np.square(step).sum(axis=2), 1e-9)
-    clear = np.sqrt(np.square(step).mean(axis=2)) > tolerance
+    clear = np.sqrt(np.square(step).mean(axis=2)) > tolerance / 2
     cover = np.where(deep | ~clear, core, share.clip(0, 1)) * (within(RIM_PX - 2) & present)
     labels = cv2.connectedComponents((cover > 0.5).view(np.uint8))[1]
     return np.where((labels == 0) | np.isin(labels, labels[core]), cover, 0)

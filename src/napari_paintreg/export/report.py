@@ -147,7 +147,7 @@ def _appendix(project: Project, sections: Sequence[Section]) -> Iterator[Part]:
     yield Table(
         ("File", "Modality", "Pixels", "Depth", "SHA-256"),
         list(map(_input, files)),
-        (0.26, 0.11, 0.16, 0.15, 0.32),
+        (0.25, 0.13, 0.16, 0.14, 0.32),
     )
     for section in sections:
         yield from (Heading(section.title, 3), Paragraph(section.summary, section.verdict))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import docx
+from docx.oxml import OxmlElement
 from docx.shared import Mm, Pt, RGBColor
 
 from napari_paintreg.export.document import PAGE_MM, Bullets, Heading, Paragraph, Part, Pictures, Table
@@ -39,8 +40,9 @@ def _add(document: Any, part: Part) -> None:
         case Heading(text, level, new_page):
             document.add_heading(printable(text), level - 1).paragraph_format.page_break_before = new_page
         case Paragraph(text, verdict, small):
+            after_heading = document.paragraphs[-1].style.name == "Heading 2"
             paragraph = document.add_paragraph()
-            paragraph.paragraph_format.keep_with_next = bool(verdict) and not small
+            paragraph.paragraph_format.keep_with_next = after_heading
             run = paragraph.add_run(printable(text))
             run.bold, run.font.size = verdict in ("check", "refused"), Pt(9) if small else None
         case Bullets(items):
@@ -70,8 +72,9 @@ def _add_table(document: Any, part: Table) -> None:
 def _add_pictures(document: Any, part: Pictures) -> None:
     for number, picture in enumerate(part.pictures):
         if part.across > 1 and not number % part.across:
-            cells = document.add_table(1, part.across).rows[0].cells
-        place = cells[number % part.across] if part.across > 1 else document
+            row = document.add_table(1, part.across).rows[0]
+            row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
+        place = row.cells[number % part.across] if part.across > 1 else document
         paragraph = place.paragraphs[0] if part.across > 1 else place.add_paragraph()
         paragraph.paragraph_format.keep_with_next, paragraph.paragraph_format.space_after = (
             part.across == 1,

@@ -1,5 +1,6 @@
 """The Condition panel: map losses and retouchings, pin notes and samples, and measure."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -21,8 +22,8 @@ from napari_paintreg.widgets.common.panel import NO_IMAGE, Panel
 from napari_paintreg.widgets.common.scale_control import ScaleControl
 from napari_paintreg.widgets.condition.categories import Categories
 from napari_paintreg.widgets.condition.notes import Notes
-from napari_paintreg.widgets.viewer.brush import Brush, BrushSize
-from napari_paintreg.widgets.viewer.coordinates import look_at, screen_pixels, swapped
+from napari_paintreg.widgets.viewer.brush import WINDOW, Brush, BrushSize
+from napari_paintreg.widgets.viewer.coordinates import look_at, screen_pixels, swapped, visible_window
 from napari_paintreg.widgets.viewer.props import Sketch, closed
 from napari_paintreg.widgets.viewer.stage import Stage
 
@@ -55,7 +56,8 @@ class ConditionPanel(Panel):
         session = self.session
         self._clicks: list[np.ndarray] = []
         self._wand: tuple[Project, Project | None, str, np.ndarray] | None = None  # before, after, on, where
-        self._hidden = False
+        self._hidden, self._step = False, 1
+        session.viewer.scene.camera.events.zoom.connect(self._zoomed)
         self.choice = self.image_choice(
             "The image to look at and draw on. Marks show on all that are aligned."
         )
@@ -142,10 +144,11 @@ class ConditionPanel(Panel):
         kind, colour = TOOLS[tool][0] if tool else None, category.colour if category else "white"
         if tool in ("Brush", "Erase"):
             colour = colour if tool == "Brush" else "black"
+            self._step = self._brush_step
             brush = stage.put(
                 "brush",
-                (self, colour),
-                lambda: Brush(stage.viewer, stage.grid, {1: colour}, _blank, self._brushed, 0.5),
+                (self, colour, self._step),
+                lambda: Brush(stage.viewer, stage.grid, {1: colour}, _blank, self._brushed, 0.5, self._step),
             )
             brush.use(1, self.size_control.px, survey)
         elif kind and kind not in POINT_COUNTS:
@@ -187,8 +190,18 @@ class ConditionPanel(Panel):
                 "color": "white",
                 "size": 11,
             }
-            looks = {"size": 1, "canvas_size_limits": (DOT, DOT), "border_color": "black", "text": text}
+            looks = {"size": 1, "canvas_size_limits": (DOT, DOT), "border_width": 0, "text": text}
             stage.marks("numbers", (places, labels), lambda: Points(swapped(places), **looks))
+
+    @property
+    def _brush_step(self) -> int:
+        """The px in one of the brush's, so that it reaches all that is in view."""
+        longest = max(window_shape(visible_window(self.session.viewer, self.session.stage.grid)))
+        return 2 ** max(0, math.ceil(math.log2(max(longest, 1) / (0.6 * WINDOW))))
+
+    def _zoomed(self, event: object) -> None:
+        if self.tool in ("Brush", "Erase") and self._step != self._brush_step:
+            self.session.refresh_soon()
 
     def flip(self) -> None:
         self._hidden = not self._hidden
@@ -235,7 +248,7 @@ class ConditionPanel(Panel):
             self.notes.choose(mark, typing=kind in (Kind.NOTE, Kind.SAMPLE))
 
     def _brushed(self, window: Window, labels: np.ndarray, changed: np.ndarray) -> None:
-        shape = outline_of(changed, (window[1].start, window[0].start))
+        shape = outline_of(changed, (window[1].start, window[0].start), self._step)
         if self.tool == "Erase":
             self._edit(
                 lambda frame, _, category: marking.erased(self.project, shape, frame, category), "erasing"

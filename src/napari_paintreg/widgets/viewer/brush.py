@@ -22,7 +22,10 @@ SURROUND = 16  # px around a stroke that are handed on with it
 
 
 class Brush(Prop):
-    """`read` gives the mask's labels in a window. `write` takes a window, its new labels, and which changed."""
+    """`read` gives the mask's labels in a window. `write` takes a window, its new labels, and which changed.
+
+    The mask's pixels are `step` of the image's.
+    """
 
     def __init__(
         self,
@@ -32,6 +35,7 @@ class Brush(Prop):
         read: Callable[[Window], np.ndarray],
         write: Callable[[Window, np.ndarray, np.ndarray], None],
         opacity: float,
+        step: int = 1,
     ) -> None:
         named: dict[int | None, str] = {int(label): colour for label, colour in colours.items()}
         colormap = DirectLabelColormap(color_dict=named | {None: "transparent"})
@@ -41,7 +45,8 @@ class Brush(Prop):
             Labels(np.zeros((1, 1), np.uint8), name="brush", colormap=colormap, opacity=opacity),
         )
         self._read, self._write, self._held, self._shown = read, write, False, object()
-        self._shape, self._highest = image.metadata[KEY].image.shape, max(colours)
+        self._shape = [-(-side // step) for side in image.metadata[KEY].image.shape]
+        self._highest, self._step = max(colours), step
         self.layer.mouse_drag_callbacks.insert(0, self._hold)
         self.listen(self.layer.events.paint, self._stroke)
         self.listen(viewer.scene.camera.events.center, self._view_moved)
@@ -50,7 +55,7 @@ class Brush(Prop):
     def use(self, label: int, size: int, token: object) -> None:
         """Paint with a label, of which 0 erases, on the mask that `token` stands for."""
         self.mode = "paint" if label else "erase"
-        self.layer.selected_label, self.layer.brush_size = int(label) or 1, size
+        self.layer.selected_label, self.layer.brush_size = int(label) or 1, max(1, round(size / self._step))
         if token is not self._shown and not self._held:
             self._shown = token
             self.fill()
@@ -69,7 +74,7 @@ class Brush(Prop):
         self._held = False
 
     def _wanted_window(self) -> Window:
-        x, y = to_pixel(self.image, self.viewer.scene.camera.center)
+        x, y = to_pixel(self.image, self.viewer.scene.camera.center) / self._step
         top, left = (
             int(np.clip(middle - WINDOW / 2, 0, max(0, side - WINDOW)))
             for middle, side in zip((y, x), self._shape, strict=True)
@@ -87,7 +92,7 @@ class Brush(Prop):
 
     def _centre(self) -> None:
         self._window = self._wanted_window()
-        self.place(scaling(1, (self._window[1].start, self._window[0].start)))
+        self.place(scaling(self._step) @ scaling(1, (self._window[1].start, self._window[0].start)))
         self.fill()
 
     def _stroke(self, event: object) -> None:
