@@ -190,3 +190,15 @@ def test_the_exports_agree_survive_a_run_and_keep_text_as_text(aligned, tmp_path
     assert layers[f"condition: {HOSTILE}"].numpy()[..., 3].sum() == 2400 and "condition: legend" in layers
     run_project(replace(load_project(tmp_path / "job.paintreg"), condition=aligned.condition), out)
     assert not list((out / "condition").iterdir()) and (out / "earlier/condition/map.svg").exists()
+
+
+def test_a_line_that_crosses_itself_is_cut_only_where_it_is_erased():
+    loop = [(0, 50), (100, 50), (100, 50), (100, 100), (50, 100), (50, 0)]
+    project = erased(
+        add_mark(plain(), Mark("line", "p", loop, "tear")), shapely.box(-5, 45, 10, 55), "p", "tear"
+    )
+    (total,) = survey(project).totals
+    assert (total.count, total.length) == (1, pytest.approx(145))
+    project = erased(project, shapely.box(90, 70, 110, 80), "p", "tear")
+    assert survey(project).totals[0].count == 2
+    assert not erased(project, shapely.box(-5, -5, 200, 200), "p", "tear").condition.marks

@@ -1,5 +1,7 @@
 """The Condition and Tone panels, the difference and the report's form, driven with the mouse."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tifffile
@@ -118,3 +120,63 @@ def test_tone_frame_difference_and_report(app, answer, tmp_path):
         and "Figure 1. The drawing" in report
         and (tmp_path / "out/report.docx").exists()
     )
+
+
+def test_gestures_that_are_interrupted_mark_nothing_wrong(app, sample, answer):
+    session = app.session
+    session.edit(session.project.with_image(replace(sample.visible, name="loose")), "adding an image")
+    panel = go_to(app, "Condition")
+    pick(panel.choice, UV)
+    click_row(panel.categories.table, "retouching")
+    work(panel, panel.tools["Wand"])
+    mouse_on(app).click(sample.ultraviolet.truth.to_reference(retouched_spots(sample))[0])
+    finish(app)
+    first = session.project
+    click_row(panel.categories.table, "fill")
+    panel.tolerance.setValue(14)
+    finish(app)
+    assert session.project is not first
+    assert [mark.category for mark in session.project.condition.marks] == ["retouching"]
+
+    work(panel, panel.tools["Length"])
+    mouse_on(app).click((100, 100))
+    pick(panel.choice, "loose")
+    finish(app)
+    for point in ((300, 100), (300, 100), (300, 400)):
+        mouse_on(app).click(point)
+    finish(app)
+    (length,) = panel.survey.numbered
+    assert length.on == "loose" and length.points == pytest.approx(np.array([(300, 100), (300, 400)]), abs=2)
+
+    work(panel, panel.tools["Outline"])
+    for point in ((100, 100), (300, 100)):
+        mouse_on(app).hover(point, 60)
+        mouse_on(app).click(point)
+    click_row(panel.categories.table, "loss")
+    finish(app)
+    mouse_on(app).trace((300, 250), (100, 250))
+    finish(app)
+    outlined = session.project.condition.marks[-1]
+    assert outlined.category == "loss" and outlined.shape.area == pytest.approx(30_000, rel=0.03)
+
+    answer("ask_text", "tear")
+    press(panel.categories.new_button)
+    assert panel.categories.current.name == "tear"
+
+
+def test_straightening_takes_two_places_on_one_picture(app):
+    panel = go_to(app, "Tone")
+    pick(panel.choice, IRR)
+    finish(app)
+    panel.degrees.setValue(10)
+    finish(app)
+    work(panel, panel.straighten_button)
+    for _ in range(2):
+        mouse_on(app).click((200, 300))
+    panel.flip()
+    finish(app)
+    assert panel.saved_step.degrees == 10
+    for point in ((50, 100), (450, 128)):
+        mouse_on(app).click(point)
+    finish(app)
+    assert panel.saved_step.degrees == pytest.approx(4, abs=0.3)

@@ -158,3 +158,18 @@ def test_infrared_less_the_photograph_shows_the_underdrawing_and_outlives_the_re
     )
     with pytest.raises(UsageError, match="needs sample IRR aligned"):
         Results().image(project.with_alignment("sample IRR", None), step.name)
+
+
+def test_pictures_that_are_burnt_out_have_no_difference():
+    white = Image(np.full((90, 120), 255, np.uint8), "white")
+    with pytest.raises(UsageError, match="burnt out"):
+        Results().make(Project().with_image(white), DifferenceStep("white", "white", "white"))
+
+
+def test_two_differences_do_not_replace_each_other(tmp_path, capsys):
+    paths = [tmp_path / name for name in ("before.tif", "may/after.tif", "june/after.tif")]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        tifffile.imwrite(path, RAMP.pixels)
+    assert main(["difference", *map(str, paths), "--out", str(tmp_path / "out"), "--replace"]) == 2
+    assert "would both be saved as after less before.tif" in capsys.readouterr().err

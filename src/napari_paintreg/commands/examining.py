@@ -46,6 +46,8 @@ def tone(options: Namespace) -> Status:
 
 def difference(options: Namespace) -> Status:
     reference = read_image(options.reference)
+    steps = ((path, DifferenceStep(reference.name, name_of(path), reference.name)) for path in options.images)
+    check_outputs([(str(path), step.files(options.out)) for path, step in steps], [])
 
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
         project = Project().with_image(reference).with_image(read_image(path)).with_reference(reference.name)

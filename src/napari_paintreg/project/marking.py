@@ -135,8 +135,16 @@ def erased(project: Project, shape: Any, drawn_on: str, category: str) -> Projec
     }
     for mark in project.condition.marks:
         gone = on_each.get(mark.on) if mark.category == category and mark.kind in MAPPED else None
-        marks += mark.reshaped(mark.shape - gone) if gone and gone.intersects(mark.shape) else [mark]
+        marks += mark.reshaped(_less(mark, gone)) if gone and gone.intersects(mark.shape) else [mark]
     return _with_marks(project, marks)
+
+
+def _less(mark: Mark, gone: Any) -> Any:
+    """A line is cut side by side, or it would fall apart wherever it crosses itself."""
+    if mark.kind is Kind.AREA:
+        return mark.shape - gone
+    sides = shapely.linestrings(np.stack([mark.points[:-1], mark.points[1:]], axis=1))
+    return shapely.line_merge(shapely.multilinestrings(shapely.get_parts(shapely.difference(sides, gone))))
 
 
 def changed(project: Project, old: Mark, new: Mark | None) -> Project:

@@ -212,6 +212,8 @@ class _Pair:
         sums = np.concatenate(
             [np.concatenate(found[at : at + across], axis=1) for at in range(0, len(found), across)]
         )
+        if not sums[:, :, 0, 0, 0].any():
+            raise UsageError("The two pictures share too little paint that is not burnt out.")
         weights = _local_weights(sums, max(3, LIGHTING * max(self.shape) / cell))
         return [
             [enlarged(np.ascontiguousarray(plane), cell, self.shape) for plane in channel]

@@ -64,8 +64,10 @@ class Categories(QWidget):
 
     def _new(self) -> None:
         if name := dialogs.ask_text("Name of the new category", ""):
-            self._row = len(self._condition.categories)
+            names = list(self._condition.colours)
+            self._row = [*names, name].index(name)
             self._set(name, QColor.fromHsv((GOLDEN_DEGREES * self._row - 70) % 360, 220, 255).name())
+            self._session.refresh_soon()
 
     def _rename(self) -> None:
         if (old := self.current) and (name := dialogs.ask_text("Name of the category", old.name)):

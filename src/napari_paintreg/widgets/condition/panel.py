@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,17 @@ TOOLS: dict[str, tuple[Kind | None, str]] = {
 _MAPPING = "Wand", "Outline", "Line", "Brush", "Erase"
 
 
+@dataclass(eq=False)
+class _WandClick:
+    """`before` and `after` are the project without its region and with it."""
+
+    on: str
+    spot: np.ndarray
+    category: str
+    before: Project
+    after: Project | None = None
+
+
 class ConditionPanel(Panel):
     """Marks are drawn on the grid that is in view, and kept on the image that is shown there."""
 
@@ -55,7 +67,8 @@ class ConditionPanel(Panel):
         super().__init__(napari_viewer)
         session = self.session
         self._clicks: list[np.ndarray] = []
-        self._wand: tuple[Project, Project | None, str, np.ndarray] | None = None  # before, after, on, where
+        self._clicks_on: str | None = None
+        self._wand: _WandClick | None = None
         self._hidden, self._step = False, 1
         session.viewer.scene.camera.events.zoom.connect(self._zoomed)
         self.choice = self.image_choice(
@@ -117,6 +130,8 @@ class ConditionPanel(Panel):
 
     def refresh(self) -> None:
         name, tool, survey = self.session.chosen_version, self.tool, self.survey
+        if self._clicks_on != self._frame:  # they mean nothing on another grid
+            self._clicks_on, self._clicks[:] = self._frame, []
         self.offer_images(self.choice, name)
         self.categories.refresh(survey)
         self.notes.refresh(survey)
@@ -156,9 +171,10 @@ class ConditionPanel(Panel):
                 "add_polyline" if kind is Kind.LINE else "add_polygon",
                 colour if kind in MAPPED else "white",
             )
-            stage.put(
-                "sketch", (tool, colour), lambda: Sketch(stage.viewer, stage.grid, mode, colour, self._add)
+            sketch = stage.put(
+                "sketch", tool, lambda: Sketch(stage.viewer, stage.grid, mode, colour, self._add)
             )
+            sketch.layer.current_edge_color = colour  # a new sketch would lose a half-drawn outline
 
     def _draw_marks(self, stage: Stage, survey: Survey) -> None:
         areas = [mark for mark in survey.marks.values() if mark.kind is Kind.AREA]
@@ -211,14 +227,15 @@ class ConditionPanel(Panel):
         tool, stage = self.tool, self.session.stage
         if self.scale.measuring:
             self.scale.clicked(point)
-        elif tool == "Wand":
+        elif tool == "Wand" and (category := self.categories.current):
             name = self.session.chosen_version or ""
             spot = self.project.carried(point[None], stage.frame or "", name)
             assert spot is not None
-            self._wand = self.project, None, name, spot[0]
-            self._select()
+            self._wand = _WandClick(name, spot[0], category.name, self.project)
+            self._select(self._wand)
         elif tool and (kind := TOOLS[tool][0]) in POINT_COUNTS:
-            self._clicks.append(point)
+            if not (self._clicks and np.array_equal(point, self._clicks[-1])):
+                self._clicks.append(point)
             if len(self._clicks) == POINT_COUNTS[kind]:
                 points, self._clicks[:] = np.array(self._clicks), []
                 self._add(points)
@@ -257,26 +274,24 @@ class ConditionPanel(Panel):
             self._edit(lambda *names: marking.add_area(self.project, shape, *names), "a brush stroke")
 
     def _again(self, _: int) -> None:
-        if self._wand and self._wand[1] is self.project:
-            self._select()
+        if self._wand and self._wand.after is self.project:
+            self._select(self._wand)
 
-    def _select(self) -> None:
-        """Map the region of the wand's last click, in place of what that click mapped before."""
-        assert self._wand is not None and self.categories.current is not None
-        (before, after, name, spot), category = self._wand, self.categories.current.name
+    def _select(self, click: _WandClick) -> None:
+        """Map the region of a click of the wand, in place of what that click mapped before."""
+        before, name, spot, category = click.before, click.on, click.spot, click.category
         results, tolerance = self.session.workspace.results, self.tolerance.value() / 100
 
         def work(progress: Progress) -> Any:
             return like_region(results.image(before, name, progress), spot, tolerance, progress)
 
         def done(region: Any) -> None:
-            redone = after is not None and self._wand is not None and self._wand[1] is self.project
-            base = before if redone else self.project
+            base = click.before if click.after is self.project else self.project
             if name in base and category in base.condition.colours and not shapely.is_empty(region):
                 self.session.edit(
                     marking.add_area(base, region, name, name, category), "the wand", ("wand", id(spot))
                 )
-                self._wand, self._hidden = (base, self.project, name, spot), False
+                click.before, click.after, self._hidden = base, self.project, False
 
         self.jobs.say("")
         self.jobs.follow(("wand", id(spot)), (spot.tolist(), tolerance), work, done)

@@ -33,6 +33,7 @@ class TonePanel(StepPanel[ToneStep]):
             napari_viewer, "The image to tone. It does not change: the toned one is a further version."
         )
         self._first: np.ndarray | None = None
+        self._first_on: object = None
         self._framed: tuple[object, Image] | None = None
         self.curve = CurveEditor(lambda curve: self._option_changed("curve", curve))
         self.straighten_button = self.session.tool(
@@ -61,6 +62,9 @@ class TonePanel(StepPanel[ToneStep]):
     def refresh(self) -> None:
         super().refresh()
         step, source = self.saved_step, self.source
+        shown = self.session.chosen_version, step and (step.degrees, step.crop)
+        if self._first_on != shown:  # a click means nothing on another picture
+            self._first_on, self._first = shown, None
         self._all.setEnabled(source is not None)
         self.reset_button.setEnabled(step is not None)
         self.whole_button.setEnabled(bool(step and (step.degrees or step.crop)))
@@ -113,7 +117,7 @@ class TonePanel(StepPanel[ToneStep]):
     def clicked(self, point: np.ndarray) -> None:
         if not (self.straighten_button.isChecked() and self.source):
             return
-        if self._first is None:
+        if self._first is None or np.array_equal(point, self._first):
             self._first = point
             self.session.refresh_soon()
         else:
