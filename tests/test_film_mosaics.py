@@ -77,7 +77,7 @@ def test_an_area_given_by_hand_is_used_and_saved(truth, tmp_path):
     record = save_mosaic(mosaic, tmp_path)[2]
     np.testing.assert_array_equal(load_areas(record, mosaic.tiles)[0].labels[0], label)
     save_project(Project((Entry(mosaic.image, mosaic=mosaic),)), tmp_path / "a.paintreg")
-    assert json.loads((tmp_path / "a.paintreg").read_text())["format"] == 3
+    assert json.loads((tmp_path / "a.paintreg").read_text())["format"] == 4
     again = load_project(tmp_path / "a.paintreg")["mosaic"].mosaic
     np.testing.assert_array_equal(again.canvas[:, :], mosaic.canvas[:, :])
     assert again.corrected == {0}

@@ -112,7 +112,7 @@ def test_the_pyramid_and_the_report(project, tmp_path):
     parser.feed((tmp_path / "report.html").read_text("utf-8"))
     assert not {"script", "link", "a"} & {tag for tag, _ in tags} and f"{HOSTILE} on vis" in text
     sources = [found["src"] for tag, found in tags if tag == "img"]
-    assert len(sources) == 3 * (3 + 12) and all(source.startswith("data:image/jpeg") for source in sources)
+    assert len(sources) == 4 + 3 * (3 + 6) and all(source.startswith("data:image/jpeg") for source in sources)
     assert f"missed by {project['uv'].alignments['vis'].error_px:.2f} px" in "".join(text)
 
 

@@ -190,7 +190,7 @@ def test_a_batch_leaves_a_painted_cross_and_says_so(sample, bare, tmp_path):
         (row,) = (row for row in csv.DictReader(file) if row["image"] == "xray without cradle")
     assert row["verdict"] == "check" and "shows in the photograph" in row["note"]
     assert not (tmp_path / "out/panel/decradled").exists()
-    assert len(load_project(tmp_path / "out/panel/panel.paintreg")["xray"].cradle.cradle.candidates) == 2
+    assert len(load_project(tmp_path / "out/panel/panel.paintreg").steps[0].cradle.candidates) == 2
     assert "may be paint" in (tmp_path / "out/panel/report.html").read_text(encoding="utf-8")
 
 

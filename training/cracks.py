@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from napari_paintreg.networks.contrast import local_contrast
-from napari_paintreg.networks.unet import CrackNet
+from napari_paintreg.networks.cracks import CrackNet
 from napari_paintreg.sample.textures import smooth_noise
 from training.loop import options, train
 from training.scenes import between

@@ -57,19 +57,19 @@ def train(make_network, loss_of, settings, metadata=None):
         adam.param_groups[0]["lr"] = ADAM_RATE * pace
         adam.step()
         for kernel, momentum in zip(kernels, momenta, strict=True):
-            _muon(kernel, momentum, MUON_RATE * pace)
+            muon(kernel, momentum, MUON_RATE * pace)
         recent.append([loss.item() for loss in losses.values()])
         if (step + 1) % CHECKPOINT_STEPS == 0:
-            _save(network, checkpoint, metadata)
+            save(network, checkpoint, metadata)
             reached.write_text(json.dumps(step + 1))
             means = dict(zip(losses, np.mean(recent, axis=0).round(3).tolist(), strict=True))
             print(f"step {step + 1}, {time.monotonic() - began:.0f} s: {means}", flush=True)
             recent = []
-    _save(network, settings.out, metadata)
+    save(network, settings.out, metadata)
 
 
 @torch.no_grad()
-def _muon(kernel, momentum, rate):
+def muon(kernel, momentum, rate):
     """Step along the momentum with all its singular values brought near 1."""
     momentum.lerp_(kernel.grad, 0.07)
     step = kernel.grad.lerp(momentum, 0.93).flatten(1)
@@ -81,5 +81,5 @@ def _muon(kernel, momentum, rate):
     kernel.mul_(1 - rate * DECAY).sub_(step.reshape(kernel.shape), alpha=rate)
 
 
-def _save(network, file, metadata):
+def save(network, file, metadata):
     save_file({name: each.contiguous() for name, each in network.state_dict().items()}, file, metadata)

@@ -1,3 +1,7 @@
+from .canvas.checking import count_along as count_along
+from .canvas.matching import match_weaves as match_weaves
+from .canvas.weave import Weave as Weave
+from .canvas.weave import remove_weave as remove_weave
 from .condition.marks import Category as Category
 from .condition.marks import Condition as Condition
 from .condition.marks import Mark as Mark
@@ -21,6 +25,8 @@ from .errors import UsageError as UsageError
 from .export.delivery import run_project as run_project
 from .images.image import Image as Image
 from .images.reader import read_image as read_image
+from .images.stack import Stack as Stack
+from .images.stack_reader import read_stack as read_stack
 from .images.usable_area import UsableArea as UsableArea
 from .images.usable_area import find_usable_area as find_usable_area
 from .images.writer import write_image as write_image
@@ -40,6 +46,7 @@ from .project.model import Tiles as Tiles
 from .project.results import Results as Results
 from .records.alignments import load_alignment as load_alignment
 from .records.alignments import save_alignment as save_alignment
+from .records.canvases import save_weave as save_weave
 from .records.cradles import load_masks as load_masks
 from .records.cradles import save_masks as save_masks
 from .records.cradles import save_removal as save_removal
@@ -55,10 +62,13 @@ from .registration.landmarks import Landmarks as Landmarks
 from .registration.result import Alignment as Alignment
 from .registration.review import keep_match as keep_match
 from .registration.review import reject_matches as reject_matches
+from .sample.canvas import make_canvas_sample as make_canvas_sample
 from .sample.capture import make_sample as make_sample
+from .steps.canvas import CanvasStep as CanvasStep
 from .steps.cracks import CracksStep as CracksStep
 from .steps.cradle import CradleStep as CradleStep
 from .steps.difference import DifferenceStep as DifferenceStep
+from .steps.stack import BandsStep as BandsStep
 from .steps.tone import ToneStep as ToneStep
 from .viewing.comparison import View as View
 from .viewing.layers import Look as Look

@@ -33,14 +33,10 @@ def _share(text: str) -> float:
     return number
 
 
-def _add_scale(command: argparse.ArgumentParser) -> None:
+def _add_scale(command: argparse.ArgumentParser, of: str = "reference") -> None:
     scale = command.add_mutually_exclusive_group()
-    scale.add_argument(
-        "--ppi", type=_positive, help="the reference's true resolution, to work in millimetres"
-    )
-    scale.add_argument(
-        "--width-mm", type=_positive, metavar="MM", help="or the width that the reference shows"
-    )
+    scale.add_argument("--ppi", type=_positive, help=f"the {of}'s true resolution, to work in millimetres")
+    scale.add_argument("--width-mm", type=_positive, metavar="MM", help=f"or the width that the {of} shows")
     scale.add_argument("--mm-per-px", type=_positive, metavar="MM", help="or the size of its pixels")
 
 
@@ -74,7 +70,16 @@ def _parser() -> argparse.ArgumentParser:
 
     align = command("align", "aligning:align", "align images to a reference")
     align.add_argument("reference", type=Path, metavar="REFERENCE", help="the image that stays as it is")
-    align.add_argument("moving", type=Path, nargs="+", metavar="MOVING", help="the images to bring onto it")
+    align.add_argument(
+        "moving",
+        type=Path,
+        nargs="+",
+        metavar="MOVING",
+        help="the images or stacks to bring onto it; a folder is one stack",
+    )
+    align.add_argument(
+        "--onto-moving", action="store_true", help="write the reference on each one's grid instead"
+    )
     align.add_argument(
         "--model",
         choices=["similarity", "affine", "homography", "flexible"],
@@ -227,6 +232,19 @@ def _parser() -> argparse.ArgumentParser:
     decradle.add_argument(
         "--seed", type=_count, default=0, help="for the Bayesian model's sampler (default: 0)"
     )
+
+    canvas = command("canvas", "canvases:canvas", "count a canvas's threads, and remove its weave")
+    canvas.add_argument("images", type=Path, nargs="+", metavar="XRAY", help="or a photograph")
+    canvas.add_argument(
+        "--strength", type=float, default=1, help="the share of the weave to remove (default: 1)"
+    )
+    canvas.add_argument(
+        "--check", type=float, nargs=4, metavar=("X", "Y", "X", "Y"), help="tick the threads along a line"
+    )
+    canvas.add_argument(
+        "--match", action="store_true", help="lay the density stripes of two canvases side by side"
+    )
+    _add_scale(canvas, "image")
 
     tone = command("tone", "examining:tone", "tone images for the eye, and save them at 16 bits")
     tone.add_argument("images", type=Path, nargs="+", metavar="IMAGE")

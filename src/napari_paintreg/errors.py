@@ -35,6 +35,15 @@ class FileError(PaintregError):
         self.path, self.cause = Path(path), cause
 
 
+class HoldsBands(FileError):
+    """A stack was given where a single picture is wanted."""
+
+    def __init__(self, path: Path, what: str) -> None:
+        super().__init__(
+            path, f"{what}. A stack can be aligned and browsed; for this, save one picture as a file"
+        )
+
+
 class NeedsConsent(FileError):
     """Refused only because it looks like a slip. `action` names the button, and `option` the flag, that go ahead."""
 

@@ -12,6 +12,9 @@ contributions:
     - id: napari-paintreg.sample
       title: Simulated panel painting
       python_name: napari_paintreg.widgets.contributions:sample_layers
+    - id: napari-paintreg.canvas_sample
+      title: Simulated painting on canvas
+      python_name: napari_paintreg.widgets.contributions:canvas_layers
     - id: napari-paintreg.project
       title: The images and their versions, and saving
       python_name: napari_paintreg.widgets.project.panel:ProjectPanel
@@ -27,9 +30,15 @@ contributions:
     - id: napari-paintreg.cradle
       title: Remove a cradle from an X-ray
       python_name: napari_paintreg.widgets.cradle.panel:CradlePanel
+    - id: napari-paintreg.canvas
+      title: Count a canvas's threads, and remove its weave
+      python_name: napari_paintreg.widgets.canvas.panel:CanvasPanel
     - id: napari-paintreg.cracks
       title: Find the craquelure
       python_name: napari_paintreg.widgets.cracks.panel:CracksPanel
+    - id: napari-paintreg.bands
+      title: Browse XRF maps and spectral cubes
+      python_name: napari_paintreg.widgets.bands.panel:BandsPanel
     - id: napari-paintreg.compare
       title: Look from one layer to another
       python_name: napari_paintreg.widgets.compare.panel:ComparePanel
@@ -50,7 +59,7 @@ contributions:
       filename_patterns: ["*.paintreg"]
     - command: napari-paintreg.reader
       filename_patterns:
-        ["*.tif", "*.tiff", "*.ptif", "*.btf", "*.png", "*.jpg", "*.jpeg", "*.jp2", "*.j2k", "*.jpf", "*.jpx", "*.bmp", "*.webp", "*.dcm", "*.dicom"]
+        ["*.tif", "*.tiff", "*.ptif", "*.btf", "*.png", "*.jpg", "*.jpeg", "*.jp2", "*.j2k", "*.jpf", "*.jpx", "*.bmp", "*.webp", "*.dcm", "*.dicom", "*.hdr"]
   writers:
     - command: napari-paintreg.writer
       display_name: Paintreg TIFF
@@ -60,6 +69,9 @@ contributions:
     - command: napari-paintreg.sample
       key: panel
       display_name: Simulated panel painting
+    - command: napari-paintreg.canvas_sample
+      key: on_canvas
+      display_name: Simulated painting on canvas
   widgets:
     - command: napari-paintreg.project
       display_name: Project
@@ -75,8 +87,14 @@ contributions:
     - command: napari-paintreg.cradle
       display_name: Cradle
       tabify: true
+    - command: napari-paintreg.canvas
+      display_name: Canvas
+      tabify: true
     - command: napari-paintreg.cracks
       display_name: Cracks
+      tabify: true
+    - command: napari-paintreg.bands
+      display_name: Bands
       tabify: true
     - command: napari-paintreg.compare
       display_name: Compare

@@ -13,7 +13,8 @@ from napari_paintreg.cradle.detection.photograph import has_colours
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.channels import is_colour
 from napari_paintreg.images.image import Image, Modality, guess_modality
-from napari_paintreg.images.reader import entries_of, is_image, name_of, read_image
+from napari_paintreg.images.reader import entries_of, is_image, name_of
+from napari_paintreg.images.stack_reader import read_any
 from napari_paintreg.images.tile_loader import TileLoader
 from napari_paintreg.mosaic.assembly import join_tiles
 from napari_paintreg.progress import Progress, in_parallel, in_steps, part
@@ -247,7 +248,7 @@ def _opened(name: str, source: Source, progress: Progress) -> Entry:
     mosaic = None
     if source.path.is_dir():
         mosaic = join_tiles(list(in_parallel(TileLoader().read, source.files)), progress=progress)
-    image = mosaic.image if mosaic else read_image(source.path)
+    image = mosaic.image if mosaic else read_any(source.path)
     named = source.modality is not Modality.OTHER and (mosaic or image.modality is Modality.OTHER)
     return Entry(
         replace(image, name=name, modality=source.modality if named else image.modality), mosaic=mosaic

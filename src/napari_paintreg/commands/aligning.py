@@ -9,7 +9,8 @@ from napari_paintreg.commands import Status, for_each, mm_per_px, say
 from napari_paintreg.descriptors.interface import Kind
 from napari_paintreg.errors import FileError, LandmarkError, UsageError
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.reader import name_of, read_image
+from napari_paintreg.images.reader import entries_of, is_image, name_of
+from napari_paintreg.images.stack_reader import in_natural_order, read_any, read_stack
 from napari_paintreg.progress import Progress, part
 from napari_paintreg.records.alignments import (
     alignment_files,
@@ -43,8 +44,8 @@ def align(options: Namespace) -> Status:
         )
     _check(options.moving, options.out, options.reference)
     with ThreadPoolExecutor(1) as pool:  # decode the first two files side by side
-        ahead = {options.moving[0]: pool.submit(read_image, options.moving[0])}
-        reference = read_image(options.reference)
+        ahead = {options.moving[0]: pool.submit(_read, options.moving[0])}
+        reference = _read(options.reference)
     scale = mm_per_px(options, reference.shape[1])
     method = options.method
     if method in Kind.__members__.values():
@@ -52,7 +53,7 @@ def align(options: Namespace) -> Status:
         method = Matcher(Kind(method), options.on_cracks, patch_px, options.weights)
 
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
-        moving = ahead.pop(path).result() if path in ahead else read_image(path)
+        moving = ahead.pop(path).result() if path in ahead else _read(path)
         landmarks = read_landmarks(options.landmarks, reference, moving) if options.landmarks else None
         share = part(progress, 0, 0.6)
         try:
@@ -81,6 +82,7 @@ def align(options: Namespace) -> Status:
             options.out,
             mm_per_px=scale,
             replace=options.replace,
+            onto_moving=options.onto_moving,
             progress=part(progress, 0.6, 1),
         )
         if result.verdict is Verdict.REFUSED:
@@ -88,6 +90,15 @@ def align(options: Namespace) -> Status:
         return Status.DONE, f"{result.describe(scale)} Saved as {written[0]}"
 
     return for_each(options.moving, work)
+
+
+def _read(path: Path) -> Image:
+    """A picture or a stack; or the files in a folder, as the bands of one."""
+    if not path.is_dir():
+        return read_any(path)
+    if not (files := in_natural_order(list(filter(is_image, entries_of(path))))):
+        raise FileError(path, "it is a folder, and holds no images")
+    return replace(read_stack(files) if len(files) > 1 else read_any(files[0]), name=name_of(path.resolve()))
 
 
 def _hand_work(record: Path, reference: Image, moving: Image) -> HandWork:
@@ -103,7 +114,7 @@ def apply(options: Namespace) -> Status:
     _check(options.images, options.out, options.record)
 
     def work(path: Path, progress: Progress) -> tuple[Status, str]:
-        image = read_image(path)
+        image = _read(path)
         written = save_alignment(
             result, reference, image, options.out, mm_per_px=scale, replace=options.replace, progress=progress
         )

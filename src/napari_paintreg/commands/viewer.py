@@ -10,7 +10,7 @@ import numpy as np
 from napari_paintreg.commands import Status, say
 from napari_paintreg.cradle.removal import remove_cradle
 from napari_paintreg.errors import UsageError
-from napari_paintreg.images.reader import read_image
+from napari_paintreg.images.stack_reader import read_any
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.records.alignments import save_alignment
 from napari_paintreg.records.cradles import save_removal
@@ -45,7 +45,7 @@ def demo(options: Namespace) -> Status:
     )  # an earlier demo, perhaps of a release that wrote other bytes
     for image, path in zip(sample.images, paths, strict=True):
         write_image(path, image, description={"processing": "A simulation, not a real painting."})
-    reference, *others = [read_image(path) for path in paths]
+    reference, *others = [read_any(path) for path in paths]
     results = {}
     for moving, capture in zip(others, (sample.infrared, sample.ultraviolet, sample.xray), strict=True):
         result = results[moving.name] = align(reference, moving)

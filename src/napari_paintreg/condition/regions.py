@@ -79,7 +79,7 @@ def _disc(radius: int) -> np.ndarray:
 
 def _like(colours: np.ndarray, seed: tuple[int, int], tolerance: float) -> np.ndarray:
     """In the darks, where retouchings lie in ultraviolet, a smaller difference counts."""
-    smooth = np.sqrt(np.atleast_3d(cv2.GaussianBlur(colours, (0, 0), 0.8)).clip(0) + 0.03)
+    smooth = 0.8 * np.sqrt(np.atleast_3d(cv2.GaussianBlur(colours, (0, 0), 0.8)).clip(0) + 0.03)
     return np.sqrt(np.square(smooth - smooth[seed]).mean(axis=2)) <= tolerance
 
 

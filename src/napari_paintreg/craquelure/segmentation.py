@@ -97,7 +97,7 @@ class _Network:
     """The crack network, on the levels of one image."""
 
     def __init__(self, image: Image, progress: Progress) -> None:
-        from napari_paintreg.networks.unet import dark_cracks
+        from napari_paintreg.networks.cracks import dark_cracks
 
         self._image, self._dark_cracks = image, dark_cracks
         self._low, self._high = display_range(image.grey.overview(512, progress))

@@ -8,14 +8,17 @@ from typing import Any
 
 from napari_paintreg.export.claim import MARK, claim
 from napari_paintreg.export.outputs import FOLDERS, planned_outputs
+from napari_paintreg.geometry.transform import inside
 from napari_paintreg.images.atomic import check_closed
 from napari_paintreg.progress import Progress, in_steps, part, silent
 from napari_paintreg.project.hand_off import Form
+from napari_paintreg.project.marking import survey
 from napari_paintreg.project.model import Project
 from napari_paintreg.project.results import Results, all_cracks
 from napari_paintreg.records.outputs import check_outputs, output_files, set_aside
 from napari_paintreg.steps.alignment import AlignmentStep
 from napari_paintreg.steps.mosaic import MosaicStep
+from napari_paintreg.steps.stack import StackStep
 from napari_paintreg.steps.step import Gives, Input, Made, Step
 from napari_paintreg.threads import one_blas_thread
 
@@ -26,6 +29,13 @@ _PATTERNS = {
     Form.TIFF: "layers/*.tif",
     Form.IIIF: "iiif/*.tif",
 }
+_REDRAWN = (
+    "condition/*",
+    "as seen/*",
+    "figures/*",
+    "report.*",
+    "viewer/*.html",
+)  # an earlier one would look current
 
 
 @one_blas_thread()
@@ -81,7 +91,7 @@ def run_project(
     files += [path for _, path, _ in outputs]
     for place in {path.parent for path in files} & {folder / name for name in FOLDERS.values()}:
         set_aside(folder, set(place.glob("*.tif")) - set(files))
-    set_aside(folder, set(folder.glob("condition/*")) - set(files))
+    set_aside(folder, {path for pattern in _REDRAWN for path in folder.glob(pattern)} - set(files))
     return files
 
 
@@ -91,9 +101,24 @@ def all_steps(project: Project) -> list[Step[Any]]:
     return [
         *(MosaicStep(entry.name, entry.mosaic) for entry in project.entries if entry.mosaic),
         *(AlignmentStep(entry.name) for entry in project.entries if project.alignment(entry.name)),
+        *(
+            StackStep(entry.name, _spots(project, entry.name), project.hand_off.stacks_on_reference)
+            for entry in project.entries
+            if entry.image.bands
+        ),
         *project.steps,
         *([combined] if combined else []),
     ]
+
+
+def _spots(project: Project, name: str) -> tuple[tuple[str, float, float], ...]:
+    """The notes and sample sites that lie on an image."""
+    marks = (mark for mark in survey(project, name).marks.values() if len(mark.points) == 1)
+    return tuple(
+        (mark.label, float(mark.points[0, 0]), float(mark.points[0, 1]))
+        for mark in marks
+        if inside(mark.points[0], project[name].image.shape, 0.01)
+    )
 
 
 def _make_way(

@@ -141,7 +141,10 @@ def _subject(project: Project, results: Results) -> Subject:
     for name in remarks:
         if step := project.step(name):
             remarks[name] += "Processed. " if step.faithful else "Processed as an aid to the eye. "
-        if project.verdicts.get(project[name].name, "good") != "good":
+        if any(
+            project.verdicts.get(project[one].name, "good") != "good"
+            for one in (step.inputs if step else [name])
+        ):
             remarks[name] += "Its alignment is in doubt."
     layers = sorted(stack, key=lambda layer: project.step(layer.name) is not None)
     return Subject(

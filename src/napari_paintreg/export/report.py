@@ -100,13 +100,16 @@ def _square(colours: np.ndarray, aspect: float) -> np.ndarray:
 
 
 def _figures(project: Project, results: Results) -> Iterator[Part]:
-    pictures = []
+    pictures, left_out = [], list(project.figures)
     for name, view, layers, scale in figure_layers(project, results):
         room = min(view.width_mm or PAGE_MM[0], PAGE_MM[0]), PAGE_MM[1]
         colours = figure(replace(view, width_mm=room[0]).for_print, layers, scale)
         pictures.append(Picture.of(f"{name}. {view.caption}".strip(), colours, room))
-    if pictures:
+        left_out.remove(name)
+    if project.figures:
         yield from (Heading("Figures", 2), Pictures(pictures))
+    if left_out:
+        yield Paragraph(f"Left out, as a layer is gone or no longer aligned: {', '.join(left_out)}.", "check")
 
 
 def _condition(project: Project, results: Results) -> Iterator[Part]:

@@ -183,6 +183,25 @@ class Transform:
         return np.clip([footprint.min(axis=0), footprint.max(axis=0)], 0, outline(reference_shape)[2])
 
 
+@dataclass(frozen=True, eq=False)
+class Reversed(Transform):
+    """A transform taken the other way, to resample a reference onto a moving image's grid."""
+
+    forward: Transform | None = None
+
+    @classmethod
+    def from_(cls, forward: Transform) -> "Reversed":
+        return cls(np.linalg.inv(forward.matrix), forward=forward)
+
+    def to_moving(self, points: ArrayLike) -> np.ndarray:
+        assert self.forward is not None
+        return self.forward.to_reference(points)
+
+    def to_reference(self, points: ArrayLike) -> np.ndarray:
+        assert self.forward is not None
+        return self.forward.to_moving(points)
+
+
 class Placed(Protocol):
     """An alignment, as the packages that lie below `registration` know it."""
 

@@ -24,19 +24,25 @@ class ScratchFile:
     """Room for any number of pictures. The system deletes it even if the process is killed."""
 
     def __init__(self) -> None:
-        self.file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115 (lives as long as this)
+        self.file, self.lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115 (lives as long as this)
         weakref.finalize(self, self.file.close)
+        self._reserved = 0
 
     def mapped(self, offset: int, length: int) -> mmap.mmap:
-        with self._lock:  # on Windows, mapping rewinds the file under whoever is claiming room in it
+        with self.lock:  # on Windows, mapping rewinds the file under whoever is claiming room in it
             return mmap.mmap(self.file.fileno(), length, offset=offset)
+
+    def reserve(self, length: int) -> int:
+        """The offset of so many bytes, to be written before they are read. A file is either reserved or claimed."""
+        self._reserved += length
+        return self._reserved - length
 
     def claim(self, length: int) -> int:
         """The offset of so many zero bytes. They are written now, as a full disk would crash a later mapping."""
         try:
             if shutil.disk_usage(tempfile.gettempdir()).free < length:
                 raise OSError(errno.ENOSPC, "the disk is full")
-            with self._lock:
+            with self.lock:
                 end = self.file.seek(0, 2)
                 start = self.file.seek(end + -end % mmap.ALLOCATIONGRANULARITY)
                 for done in range(0, length, 2**22):

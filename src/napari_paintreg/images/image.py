@@ -15,6 +15,7 @@ from napari_paintreg.images.channels import for_opencv, has_alpha, is_mask, to_g
 from napari_paintreg.images.credits import Credits
 from napari_paintreg.images.pixels import LazyPixels, Pixels, converted, load
 from napari_paintreg.images.pyramid import Pyramid
+from napari_paintreg.images.stack import Stack
 
 SQUARE, MOST_ASPECT = 1.01, 20  # a pixel's longer side over its shorter
 SHOWN_SHARE = (
@@ -117,6 +118,7 @@ class Image:
     credits: Credits = field(default_factory=Credits)
     px_per_unit: float | None = None  # across, in the unit of length in which Fiji measures this file
     shown: tuple[float, float] | None = None  # black and white on the screen, if not judged from the pixels
+    stack: Stack | None = None  # see `bands`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "modality", Modality(self.modality))
@@ -133,6 +135,16 @@ class Image:
     def shape(self) -> tuple[int, int]:
         """Rows and columns."""
         return self.pixels.shape[0], self.pixels.shape[1]
+
+    @property
+    def bands(self) -> Stack | None:
+        """The stack of which this is the mean. A picture that is made from that mean has none."""
+        return self.stack if self.stack and self.stack.mean is self.pixels else None
+
+    @property
+    def files(self) -> list[Path]:
+        """All that it was read from."""
+        return list(self.bands.files) if self.bands else [self.path] if self.path else []
 
     def derived(self, pixels: Pixels) -> "Image":
         """Another picture on the same grid, such as a mask, with this one's resolution and credits."""

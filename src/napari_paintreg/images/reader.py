@@ -1,21 +1,23 @@
 """The one reader behind napari, the command and the API. A file's content decides its format."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from napari_paintreg.errors import FileError
+from napari_paintreg.errors import FileError, HoldsBands, PaintregError
 from napari_paintreg.images import photographs
 from napari_paintreg.images.damage import Damaged
+from napari_paintreg.images.envi import DATA_SUFFIXES, header_of
 from napari_paintreg.images.image import Image, Modality, guess_modality
 from napari_paintreg.images.tiff import read_tiff
 from napari_paintreg.images.tiff_pixels import stamp_of
 
 SUFFIXES = (
     *(".tif", ".tiff", ".ptif", ".btf", ".png", ".jpg", ".jpeg", ".jp2", ".j2k", ".jpf", ".jpx"),
-    *(".bmp", ".webp", ".dcm", ".dicom"),
+    *(".bmp", ".webp", ".dcm", ".dicom", ".hdr"),
 )
 FORMATS = "TIFF, PNG, JPEG, JPEG 2000, BMP, WebP or DICOM"
 _DICOM = rb"(?s:.{128})?DICM|\x02\x00[\x00-\x10]\x00(UL|OB|UI)|\x08\x00[\x00-\x20]\x00([A-Z]{2}|(?s:.)\0\0\0)"
@@ -40,23 +42,35 @@ def read_image(path: str | PathLike[str]) -> Image:
     >>> pixels = np.asarray(read_image("irr.tif"))
     """
     path = Path(path)
-    try:
-        stamp = stamp_of(path)
-        if (read := _reader_for(path)) is None:
+    with decoding(path):
+        stamp, header = stamp_of(path), header_of(path)
+        read = _reader_for(path)
+        if header and (read is None or path.suffix):
+            raise HoldsBands(path, "it is an ENVI cube")
+        if read is None:
             raise FileError(path, f"it is not a {FORMATS} image" if stamp[0] else "it is empty")
         image = read(path.absolute())
-    except FileError:
+    modality = guess_modality(path.stem) if image.modality is Modality.OTHER else image.modality
+    return replace(image, name=name_of(path), modality=modality, path=path.absolute(), stamp=stamp)
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Whatever goes wrong within becomes a `FileError` that names the file."""
+    try:
+        yield
+    except (PaintregError, MemoryError):
         raise
     except (OSError, Damaged) as error:
         raise FileError(path, error) from error
     except Exception as error:  # each decoder has error types of its own
         raise FileError(path, f"it cannot be decoded ({error})") from error
-    modality = guess_modality(path.stem) if image.modality is Modality.OTHER else image.modality
-    return replace(image, name=name_of(path), modality=modality, path=path.absolute(), stamp=stamp)
 
 
 def name_of(path: Path) -> str:
     """A file's name without its suffix. DICOM files may be named by a number with dots, and have none."""
+    if path.suffix.lower() == ".hdr" and Path(path.stem).suffix.lower() in DATA_SUFFIXES[1:]:
+        return Path(path.stem).stem
     return path.name if re.fullmatch(r"[\d.]+", path.name) else path.stem
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from napari_paintreg.errors import FileError
+from napari_paintreg.errors import FileError, HoldsBands
 from napari_paintreg.images.channels import as_type, has_alpha, is_mask, opaque, with_alpha
 from napari_paintreg.images.credits import DATE_TAKEN, EXIF, IPTC, TAGS, XMP, Credits, combined
 from napari_paintreg.images.image import Image, Resolution
@@ -39,31 +40,48 @@ def read_tiff(path: Path) -> Image:
             raise FileError(path, "it is cut short or damaged: no picture was found in it")
         first = file.pages.first
         check_size(path, first.imagelength, first.imagewidth, MOST_PIXELS)
-        pages = [page.aspage() for page in (*file.pages, *(first.pages or ()))]
-        page, *smaller = _levels(path, [page for page in pages if not page.is_mask] or pages)
+        page, *smaller = _levels(path, file)
         orientation, at_once = int(page.tags.valueof("Orientation", 1)), page.nbytes <= HELD_BYTES
         pixels = _pixels(path, page, at_once)
-        masks = [one for one in pages if one.is_mask and one is not page and one.shape == pixels.shape[:2]]
+        masks = [
+            one
+            for one in _pages(file)
+            if one.is_mask and one.offset != page.offset and one.shape == pixels.shape[:2]
+        ]
         if masks and not has_alpha(pixels):
             pixels, smaller = _masked(pixels, _pixels(path, masks[0], at_once)), []
         pixels = oriented(pixels, orientation)
         if at_once:
             pixels, smaller = load(pixels), []
-        resolution = _resolution(page, file.imagej_metadata or {}).oriented(orientation)
         return Image(
             pixels,
-            ppi=resolution.ppi,
-            aspect=resolution.aspect,
-            px_per_unit=None if _is_uncalibrated(resolution, file) else resolution.across,
             profile=page.iccprofile,
             stored_levels=tuple(oriented(_pixels(path, level, False), orientation) for level in smaller),
-            turned=orientation > 1,
-            credits=combined(map(_credits, (page, first))),
+            **about_page(file, page),
         )
 
 
-def _levels(path: Path, pages: list[tifffile.TiffPage]) -> list[tifffile.TiffPage]:
-    """The picture, then the levels of its pyramid. Thumbnails are passed over."""
+def about_page(file: tifffile.TiffFile, page: tifffile.TiffPage) -> dict[str, Any]:
+    """Its resolution and credits, as fields of an `Image`."""
+    orientation = int(page.tags.valueof("Orientation", 1))
+    resolution = _resolution(page, file.imagej_metadata or {}).oriented(orientation)
+    return {
+        "ppi": resolution.ppi,
+        "aspect": resolution.aspect,
+        "px_per_unit": None if _is_uncalibrated(resolution, file) else resolution.across,
+        "turned": orientation > 1,
+        "credits": combined(map(_credits, (page, file.pages.first))),
+    }
+
+
+def _pages(file: tifffile.TiffFile) -> list[tifffile.TiffPage]:
+    return [page.aspage() for page in (*file.pages, *(file.pages.first.pages or ()))]
+
+
+def full_pages(file: tifffile.TiffFile) -> list[tifffile.TiffPage]:
+    """The pictures in a file, without their masks, thumbnails and reduced copies."""
+    pages = _pages(file)
+    pages = [page for page in pages if not page.is_mask] or pages
     page = max(pages, key=lambda page: page.imagelength * page.imagewidth)
 
     def is_rival(other: tifffile.TiffPage) -> bool:
@@ -74,13 +92,18 @@ def _levels(path: Path, pages: list[tifffile.TiffPage]) -> list[tifffile.TiffPag
         level = (
             width <= 0.75 * page.imagewidth and abs(height - width * page.imagelength / page.imagewidth) <= 4
         )
-        return not (other is page or other.is_reduced or thumbnail or level)
+        return not (other.is_reduced or thumbnail or level)
 
-    stacked = (page.parent.imagej_metadata or {}).get("images", 1)
-    if (count := max(1 + sum(map(is_rival, pages)), page.imagedepth, stacked)) > 1:
-        raise FileError(path, f"it holds {count} pictures; save the one you need as a file of its own")
+    return [other for other in pages if other is page or is_rival(other)]
+
+
+def _levels(path: Path, file: tifffile.TiffFile) -> list[tifffile.TiffPage]:
+    """The picture, then the levels of its pyramid."""
+    page, *others = full_pages(file)
+    if (count := max(1 + len(others), page.imagedepth, (file.imagej_metadata or {}).get("images", 1))) > 1:
+        raise HoldsBands(path, f"it holds {count} pictures")
     levels = [page]
-    for other in sorted(pages, key=lambda page: -page.imagewidth):
+    for other in sorted(_pages(file), key=lambda page: -page.imagewidth):
         alike = (other.dtype, other.samplesperpixel) == (page.dtype, page.samplesperpixel)
         halved = np.subtract(levels[-1].shaped[2:4], np.multiply(other.shaped[2:4], 2))
         if alike and np.abs(halved).max() <= 2:
@@ -156,7 +179,7 @@ def _channels(path: Path, page: tifffile.TiffPage) -> list[int]:
     ):
         colours = 1
         if page.samplesperpixel > 2 and not _holds_selections(path, page):
-            raise FileError(path, f"it holds {page.samplesperpixel} bands; save each as a file of its own")
+            raise HoldsBands(path, f"it holds {page.samplesperpixel} bands")
     else:
         space = _SPACES.get(PHOTOMETRIC(page.photometric), PHOTOMETRIC(page.photometric).name)
         raise FileError(path, f"its colours are stored as {space}; convert it to RGB or greyscale")

@@ -1,9 +1,7 @@
 """Windows of a large TIFF page. The file is open only during a read, so it is never locked."""
 
 import mmap
-import tempfile
 import threading
-import weakref
 from itertools import product
 from pathlib import Path
 from typing import IO
@@ -13,6 +11,7 @@ import tifffile
 
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.damage import check_jpeg, check_jpeg2000
+from napari_paintreg.images.disk_array import ScratchFile
 from napari_paintreg.images.pixels import LazyPixels, window_shape
 
 MAPPED_BYTES = 2**25  # of a file mapped at once: mapped pages count as the process's memory
@@ -35,7 +34,10 @@ class TiffPixels(LazyPixels):
     way the pixels lie in "stacks": the raw rows of one plane and one column of segments, top to bottom.
     """
 
-    def __init__(self, path: Path, page: tifffile.TiffPage) -> None:
+    def __init__(
+        self, path: Path, page: tifffile.TiffPage, scratch: ScratchFile | None = None, skip: int = 0
+    ) -> None:
+        """Many pages may share a `scratch` file. `skip` bytes lead to a later page that is stored like this one."""
         self._planes, _, height, width, self._samples = page.shaped
         dtype = np.dtype(np.uint8 if page.dtype == bool else page.dtype)
         super().__init__((height, width, self._planes * self._samples), dtype)
@@ -48,14 +50,16 @@ class TiffPixels(LazyPixels):
         self._down, self._across = -(-height // self._height), -(-width // self._width)
         self._row_bytes = self._width * self._samples * dtype.itemsize
         self._decoded: set[int] = set()
-        self._lock = threading.Lock()
-        self._scratch: IO[bytes] | None = None
-        if page.is_final:
-            self._start, self._stored_type = self._offsets[0], dtype.newbyteorder(page.parent.byteorder)
+        self._scratch = None if page.is_final else scratch or ScratchFile()
+        self._lock = self._scratch.lock if self._scratch else threading.Lock()
+        if self._scratch is None:
+            self._start, self._stored_type = (
+                self._offsets[0] + skip,
+                dtype.newbyteorder(page.parent.byteorder),
+            )
         else:
-            self._start, self._stored_type = 0, dtype
-            self._scratch = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as these pixels)
-            weakref.finalize(self, self._scratch.close)
+            self._start = self._scratch.reserve(self._planes * self._across * height * self._row_bytes)
+            self._stored_type = dtype
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         out = np.empty(window_shape((rows, columns)) + self.shape[2:], self.dtype)
@@ -66,14 +70,17 @@ class TiffPixels(LazyPixels):
             with self._path.open("rb") as file:
                 for plane, column in product(range(self._planes), across):
                     if self._scratch:
-                        self._decode_missing(file, self._scratch, plane, column, rows)
+                        self._decode_missing(file, self._scratch.file, plane, column, rows)
                     edge = column * self._width
                     left, right = max(columns.start, edge), min(columns.stop, edge + self._width)
                     target = out[
                         :, left - columns.start : right - columns.start, plane : plane + self._samples
                     ]
                     self._copy(
-                        self._scratch or file, self._place(plane, column, rows.start), left - edge, target
+                        self._scratch.file if self._scratch else file,
+                        self._place(plane, column, rows.start),
+                        left - edge,
+                        target,
                     )
         except Exception as error:  # each codec has an error type of its own
             raise FileError(self._path, error) from error

@@ -58,11 +58,11 @@ def write_image(
     big = sum(page.nbytes for page in pages) > CLASSIC_BYTES
     with atomic_file(path) as file, tifffile.TiffWriter(file, bigtiff=big, byteorder="<") as writer:
         if levels is None and not big:
-            _write_strips(writer, image.pixels, _tags(image, description, 0), progress, stage)
+            _write_strips(writer, image.pixels, tags_of(image, description, 0), progress, stage)
             return
         for index, pixels in enumerate(pages):
             share = part(progress, 1 - 0.25**index, 1 - 0.25 ** (index + 1) * (index + 1 < len(pages)))
-            _write_tiles(writer, pixels, _tags(image, description, index), share, stage)
+            _write_tiles(writer, pixels, tags_of(image, description, index), share, stage)
 
 
 def is_ours(path: Path) -> bool:
@@ -74,7 +74,7 @@ def is_ours(path: Path) -> bool:
         return False
 
 
-def _tags(image: Image, description: Mapping[str, object] | None, level: int) -> dict[str, Any]:
+def tags_of(image: Image, description: Mapping[str, object] | None, level: int) -> dict[str, Any]:
     ppi, xmp = image.ppi and image.ppi / 2**level, image.credits.xmp
     texts: list[tuple[Any, ...]] = [(number, "s", 0, text) for number, text in image.credits.tags.items()]
     return {

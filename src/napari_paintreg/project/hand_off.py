@@ -35,6 +35,8 @@ class HandOff:
         Whether each false colour is a further layer.
     results : bool
         Whether each step's own files are written too.
+    stacks_on_reference : bool
+        Whether all bands of a stack are written on the reference's grid, and not the reference on the stack's.
 
     Examples
     --------
@@ -46,6 +48,7 @@ class HandOff:
     crop: tuple[int, int, int, int] | None = None
     false_colour: bool = False
     results: bool = True
+    stacks_on_reference: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "forms", frozenset(map(Form, self.forms)))

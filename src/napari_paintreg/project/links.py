@@ -9,9 +9,12 @@ from pathlib import Path
 
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.atomic import scratch_folder
+from napari_paintreg.images.envi import header_of
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.reader import read_image
+from napari_paintreg.images.stack_reader import read_stack
 from napari_paintreg.images.tiff_pixels import stamp_of
+from napari_paintreg.images.tiff_stack import write_bands
 from napari_paintreg.images.tile_loader import TileLoader
 from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress
@@ -50,6 +53,17 @@ class Linker:
     def link(self, image: Image) -> Record:
         """Pixels that are not, or no longer, those of a file are given one."""
         self._progress(0, f"Reading {image.name}")
+        if (stack := image.bands) and all(
+            path.is_file() and stamp_of(path) == stamp and not self._is_passing(path)
+            for path, stamp in stack.files.items()
+        ):
+            files = [
+                {"path": relative_path(path, self._project), "sha256": file_hash(path)}
+                for path in stack.files
+            ]
+            return {"path": files[0]["path"], **identify(image), "name": image.name, "files": files}
+        if stack:
+            return self.link(replace(read_stack(self._store(image)), name=image.name))
         if not (
             image.path and image.path.is_file() and stamp_of(image.path) == image.stamp
         ) or self._is_passing(image.path):
@@ -74,7 +88,11 @@ class Linker:
         if held and held() is image.pixels and path.is_file() and file_hash(path) == digest:
             return path
         with scratch_folder(folder) as scratch:
-            write_image(draft := scratch / "image.tif", image, progress=self._progress)
+            draft = scratch / "image.tif"
+            if image.bands:
+                write_bands(draft, image.bands, image.bands.each(), image, {}, self._progress)
+            else:
+                write_image(draft, image, progress=self._progress)
             digest = file_hash(draft)
             names = output_files(folder, image.name, ".tif", f"-{digest[:12]}.tif")
             path = next((name for name in names if not name.exists() or file_hash(name) == digest), names[1])
@@ -98,9 +116,9 @@ class Opener:
         image = self._opened[key]
         return image and replace(image, name=str(link["name"]))
 
-    def _open(self, link: Record, tile: bool) -> Image | None:
+    def _find(self, link: Record) -> Path | None:
         """It is also sought beside the project, and beside any image that had to be pointed out."""
-        saved, shape = Path(os.path.normpath(self._folders[0] / link["path"])), shape_of(link)
+        saved = Path(os.path.normpath(self._folders[0] / link["path"]))
         places = [saved, *(folder / saved.name for folder in self._folders)]
         path = next(
             (place for place in places if place.is_file() and file_hash(place) == link["sha256"]), None
@@ -109,10 +127,21 @@ class Opener:
             wanted = ImageWanted(saved, saved.is_file())
             if self._locate is None:
                 raise wanted
-            if (path := self._locate(wanted)) is None:
+            if path := self._locate(wanted):
+                self._folders.append(path.parent)
+        return path
+
+    def _open(self, link: Record, tile: bool) -> Image | None:
+        paths, shape = [], shape_of(link)
+        for one in link.get("files") or [link]:
+            if (path := self._find(one)) is None:
                 return None
-            self._folders.append(path.parent)
-        image = self._loader.read(path) if tile else read_image(path)
+            paths.append(path)
+        path = paths[0]
+        if "files" in link:
+            image = read_stack(path if header_of(path) else paths)
+        else:
+            image = self._loader.read(path) if tile else read_image(path)
         if image.shape != shape:
             raise FileError(
                 path, "it is {3} x {2} px, but the work was done on {1} x {0} px".format(*shape, *image.shape)

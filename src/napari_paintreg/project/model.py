@@ -51,6 +51,8 @@ class Entry:
     mosaic : Mosaic, optional
     hand_work : dict of str to HandWork
         The seams and rejected matches of alignments that were dropped, for when it is aligned again.
+    same_as : str, optional
+        The entry of the same capture whose alignments it takes, as `Project.with_same_position` sets it.
 
     Examples
     --------
@@ -63,6 +65,7 @@ class Entry:
     alignments: Mapping[str, Alignment] = field(default_factory=dict)
     mosaic: Mosaic | None = None
     hand_work: Mapping[str, HandWork] = field(default_factory=dict)
+    same_as: str | None = None
 
     @property
     def name(self) -> str:
@@ -261,7 +264,7 @@ class Project:
 
     @property
     def originals(self) -> list[Path | None]:
-        return [image.path for image in self.images]
+        return [path for image in self.images for path in image.files]
 
     def free_name(self, wanted: str) -> str:
         """`wanted`, with a number if that is taken. Some systems tell no capitals apart in the outputs' names."""
@@ -303,7 +306,28 @@ class Project:
             hand_work[reference] = earlier.hand
         else:
             return self
-        return self.with_entry(name, alignments=alignments, hand_work=hand_work)
+        project = self.with_entry(name, alignments=alignments, hand_work=hand_work, same_as=None)
+        for other in self.entries:
+            if other.same_as == entry.name:
+                project = project.with_same_position(other.name, entry.name)
+        return project
+
+    def with_same_position(self, name: str, other: str) -> "Project":
+        """With an image lying wherever another of the same capture does, now and when that one is aligned again."""
+        entry, lender = self[name], self[self[other].same_as or other]
+        if entry is lender or entry.image.shape != lender.image.shape:
+            raise UsageError(f"{entry.name} can take the position only of another image of its size.")
+        alignments = {
+            reference: replace(result, measured_on=result.measured_on or {"name": lender.name}).borrowed()
+            for reference, result in lender.alignments.items()
+            if result.transform and reference != entry.name
+        }
+        alignments[lender.name] = Alignment.coinciding(lender.image, entry.image)
+        project = self.with_entry(name, alignments=alignments, same_as=lender.name)
+        for follower in self.entries:
+            if follower.same_as == entry.name:
+                project = project.with_same_position(follower.name, lender.name)
+        return project
 
     def with_step(self, step: Step[Any]) -> "Project":
         """With a further step, or with this one in place of the step that makes the same."""
@@ -331,7 +355,10 @@ class Project:
                 gone.add(step.name)
         entries = (
             replace(
-                entry, alignments=_without(entry.alignments, gone), hand_work=_without(entry.hand_work, gone)
+                entry,
+                alignments=_without(entry.alignments, gone),
+                hand_work=_without(entry.hand_work, gone),
+                same_as=None if entry.same_as in gone else entry.same_as,
             )
             for entry in self.entries
             if entry.name not in gone
@@ -358,10 +385,9 @@ class Project:
         """The marks on images that go are handed to one that stays, if any is aligned with them."""
         staying = [entry.name for entry in self.entries if entry.name not in gone]
         staying.sort(key=lambda name: name != self.reference)
+        marked = gone & {mark.on for mark in self.condition.marks}
         ways = {
-            name: next(filter(None, (self.route(name, other) for other in staying)), None)
-            for name in gone
-            if name in self
+            name: next(filter(None, (self.route(name, other) for other in staying)), None) for name in marked
         }
         marks = [
             mark.carried(way.target, way.carry) if (way := ways.get(mark.on)) else mark
@@ -389,6 +415,7 @@ class Project:
                 image=replace(entry.image, name=new) if entry.name == old else entry.image,
                 alignments=keyed(entry.alignments),
                 hand_work=keyed(entry.hand_work),
+                same_as=now(entry.same_as),
             )
             for entry in self.entries
         )

@@ -37,7 +37,7 @@ AS_THEY_ARE = (
     "condition",
     "examination",
 )
-OF_AN_ENTRY = "mm_per_px", "masks", "alignments", "hand_work"
+OF_AN_ENTRY = "mm_per_px", "masks", "alignments", "hand_work", "same_as"
 
 
 class _Model(BaseModel):
@@ -57,6 +57,7 @@ class ImageItem(_Model):
         str, Annotated[Alignment, Stored(alignment_content, lambda one, _: parse_alignment(one))]
     ]
     hand_work: dict[str, Annotated[HandWork, Stored(asdict, lambda one, _: parse_hand_work(one))]] = {}
+    same_as: str | None = None
 
 
 class TilesItem(_Model):

@@ -19,7 +19,13 @@ from napari_paintreg.images.atomic import together
 from napari_paintreg.images.image import Image, as_image
 from napari_paintreg.images.writer import write_image, write_png
 from napari_paintreg.progress import Progress, in_parallel, silent
-from napari_paintreg.records.outputs import check_outputs, check_same_inputs, keep_hand_work, output_files
+from napari_paintreg.records.outputs import (
+    check_outputs,
+    check_same_inputs,
+    keep_hand_work,
+    output_files,
+    set_aside,
+)
 from napari_paintreg.records.record import (
     IN_PIECES,
     PLAIN,
@@ -31,6 +37,7 @@ from napari_paintreg.records.record import (
     shape_of,
     write_record,
 )
+from napari_paintreg.records.stacks import write_aligned_stack, write_reference_on
 from napari_paintreg.registration.audit import Audit, Finding
 from napari_paintreg.registration.hand import HandWork
 from napari_paintreg.registration.landmarks import Landmarks
@@ -42,9 +49,9 @@ KIND = "alignment"
 MOST_CELLS = 5000  # of a partition; a hundred plates make about 500
 
 
-def alignment_files(folder: Path, name: str) -> list[Path]:
+def alignment_files(folder: Path, name: str, onto_moving: bool = False) -> list[Path]:
     """The image, the error map and the record."""
-    return output_files(folder, name, ".tif", ".errors.png", ".json")
+    return output_files(folder, name, ".reference.tif" if onto_moving else ".tif", ".errors.png", ".json")
 
 
 def save_alignment(
@@ -55,6 +62,7 @@ def save_alignment(
     *,
     mm_per_px: float | None = None,
     replace: bool = False,
+    onto_moving: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
     """Write an aligned image on the reference's grid, with its record and its error map.
@@ -73,6 +81,8 @@ def save_alignment(
         The reference's scale.
     replace : bool
         Whether to replace even a result that was made from other images.
+    onto_moving : bool
+        Whether to write the reference on the moving image's grid instead, as `<name>.reference.tif`.
 
     Returns
     -------
@@ -85,13 +95,17 @@ def save_alignment(
     """
     moving = as_image(moving, "moving")
     reference = reference if isinstance(reference, dict) else as_image(reference, "reference")
-    image_path, map_path, record_path = files = alignment_files(Path(folder), moving.name)
+    image_path, map_path, record_path = files = alignment_files(Path(folder), moving.name, onto_moving)
     check_outputs(
-        [(moving.name, files)], [moving.path, None if isinstance(reference, dict) else reference.path]
+        [(moving.name, files)], [*moving.files, *(() if isinstance(reference, dict) else reference.files)]
     )
+    if onto_moving and isinstance(reference, dict):
+        raise UsageError("To lay the reference on another grid, give its image and not its record.")
     if mm_per_px is not None and not 0 < mm_per_px < math.inf:
         raise UsageError(f"The scale must be above zero, not {mm_per_px}.")
-    if alignment.transform is None and image_path.exists():
+    if alignment.transform is None and any(
+        alignment_files(Path(folder), moving.name, way)[0].exists() for way in (False, True)
+    ):
         return []
     base, entry = in_parallel(
         lambda one: one if isinstance(one, dict) else identify(one), (reference, moving)
@@ -111,19 +125,27 @@ def save_alignment(
     with together([*files, map_path] if base_image else files) as places, ThreadPoolExecutor(1) as pool:
         drawing = pool.submit(error_picture, base_image, alignment) if base_image else None
         if alignment.transform:
-            note = (
-                f"Aligned and resampled once (cubic), version {__version__}. {alignment.describe(mm_per_px)}"
-            )
-            write_image(
-                places[0], alignment.apply(moving), description={"processing": note}, progress=progress
-            )
+            if onto_moving and isinstance(reference, Image):
+                write_reference_on(places[0], reference, moving, alignment.transform, progress)
+            else:
+                _write_aligned(places[0], alignment, moving, alignment.describe(mm_per_px), progress)
         if base_image and drawing:
             write_png(places[-1], drawing.result(), base_image.credits)
         write_record(places[len(files) - 1], KIND, content, needs=IN_PIECES if alignment.in_pieces else PLAIN)
     if not base_image:
         with suppress(OSError):
             map_path.unlink()  # an earlier result's would speak for this one
+    set_aside(Path(folder), alignment_files(Path(folder), moving.name, not onto_moving)[:1])
     return files
+
+
+def _write_aligned(path: Path, alignment: Alignment, moving: Image, words: str, progress: Progress) -> None:
+    aligned = alignment.apply(moving)
+    note = f"Aligned and resampled once ({'linear' if moving.bands else 'cubic'}), version {__version__}. {words}"
+    if moving.bands:
+        write_aligned_stack(path, moving, alignment.accepted, aligned, note, progress)
+    else:
+        write_image(path, aligned, description={"processing": note}, progress=progress)
 
 
 def borrowed_from(alignment: Alignment, image: Image) -> Record | None:

@@ -20,7 +20,7 @@ from napari_paintreg.records.record import Record, as_json, identify, is_same, r
 
 _SIGNATURES = {  # near the start of our other files
     ".csv": rb"\A\xef\xbb\xbf(junction,x,y|painting,image,verdict,error_px,note|reference,image,pictures,.+ts"
-    rb"|category,colour,count,.+|mark,kind,category,drawn_on,.+)\r\n",
+    rb"|category,colour,count,.+|mark,kind,category,drawn_on,.+|band,wavelength,.+)\r\n|\Ax,y,vertical_per_(cm|px),horizontal_per_",
     ".jsonld": b'"generator": {"type": "Software", "name": "%s"' % SOFTWARE.encode(),
     ".html": b'<meta name="generator" content="%s">' % SOFTWARE.encode(),
     ".psd": SOFTWARE.encode("utf-16-be"),  # Photoshop puts its own name there when it saves

@@ -42,18 +42,20 @@ def _hash(path: Path, stamp: tuple[int, int]) -> str:
 
 def identify(image: Image) -> Record:
     """An input's name and hash. Its folder is left out, since records get passed on."""
-    digest = image.path and file_hash(image.path)
+    digest, *others = [file_hash(path) for path in image.files] or [""]
+    digest = hashlib.sha256("".join([digest, *others]).encode()).hexdigest() if others else digest
     name = image.path.name if image.path else image.name
     height, width = image.shape
     return {
         "name": name,
-        "sha256": digest,
+        "sha256": digest or None,
         "width": width,
         "height": height,
         "ppi": image.ppi,
         "aspect": image.aspect,
         "modality": image.modality,
         "upright": image.upright,
+        **({"bands": image.bands.names} if image.bands else {}),
         **({} if digest else {"fingerprint": image.fingerprint}),
     }
 

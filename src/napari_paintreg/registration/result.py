@@ -26,6 +26,8 @@ FULL_COVERAGE, FAR_MATCHES = 0.8, 60  # with less of it confirmed, this many mat
 DOUBTFUL = 0.02  # of the area in which both have detail may lie in doubtful regions
 UNLIKE = 0.3  # of that area may be one region without a match, between images that are barely alike
 
+SAME_POSITION = "same position"  # in place of a method
+
 
 @dataclass(frozen=True, eq=False)
 class Inliers:
@@ -210,6 +212,21 @@ class Alignment:
     def doubted(self, doubts: Sequence[str], remarks: Sequence[str] = ()) -> "Alignment":
         """With the verdict that follows from the doubts, and with them and any remarks as its advice."""
         return replace(self, verdict=Verdict.given(doubts), advice=" ".join([*doubts, *remarks]))
+
+    @classmethod
+    def coinciding(cls, reference: Image, moving: Image) -> "Alignment":
+        """Of two images that the user says are of one capture."""
+        return cls(
+            transform=Transform(np.eye(3)),
+            verdict=Verdict.CHECK,
+            reference_shape=reference.shape,
+            moving_shape=moving.shape,
+            model=Model.SIMILARITY,
+            method=SAME_POSITION,
+            advice=f"It is taken to lie exactly where {reference.name} does. Nothing was measured.",
+            reference_ppi=reference.ppi,
+            reference_aspect=reference.aspect,
+        )
 
     def borrowed(self) -> "Alignment":
         """The transform alone, for another image of the same capture: the evidence is not that image's."""

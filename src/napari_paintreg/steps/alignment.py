@@ -95,6 +95,8 @@ def _pairs(result: Alignment, *layers: Aligned) -> list[tuple[str, list[np.ndarr
 def _how_aligned(
     result: Alignment, reference: str, moving: str, mm_per_px: float | None, joined: bool
 ) -> str:
+    if result.method != assembly.METHOD and not (len(result.witnesses) or result.hand.landmarks):
+        return f"“{moving}” was given the position of another image of the same capture. {result.advice}"
     model = (
         "a homography with a smooth local correction"
         if result.accepted.field

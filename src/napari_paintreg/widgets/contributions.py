@@ -15,9 +15,10 @@ from napari.utils.io import imsave
 from napari_paintreg.errors import Cancelled, UsageError
 from napari_paintreg.images.image import Image
 from napari_paintreg.images.pixels import Pixels
-from napari_paintreg.images.reader import read_image
+from napari_paintreg.images.stack_reader import read_any
 from napari_paintreg.images.writer import is_ours, write_image
 from napari_paintreg.progress import Progress, in_steps
+from napari_paintreg.sample.canvas import make_canvas_sample
 from napari_paintreg.sample.capture import make_sample
 from napari_paintreg.widgets.common.jobs import waited_for
 from napari_paintreg.widgets.viewer.layers import KEY, Shown, as_pixels, layer_data, levels_of, make_layer
@@ -32,7 +33,7 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[ImageL
 
 def _read(paths: str | list[str]) -> list[ImageLayer] | list[tuple[None]]:
     def opened(path: str, progress: Progress) -> tuple[Image, list[Pixels]]:
-        image = read_image(path)
+        image = read_any(Path(path), progress)
         return image, levels_of(image, progress)
 
     paths = [paths] if isinstance(paths, str) else paths
@@ -70,7 +71,11 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     return [path]
 
 
-def sample_layers() -> list[LayerData]:
+def sample_layers(make: Callable[[], Any] = make_sample) -> list[LayerData]:
     with suppress(Cancelled):
-        return list(map(layer_data, waited_for(lambda _: make_sample(), "Painting the sample").images[::-1]))
+        return list(map(layer_data, waited_for(lambda _: make(), "Painting the sample").images[::-1]))
     return []
+
+
+def canvas_layers() -> list[LayerData]:
+    return sample_layers(make_canvas_sample)

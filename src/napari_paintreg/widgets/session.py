@@ -244,6 +244,6 @@ def _lineage(project: Project, step: Step[Any]) -> object:
     """Equal for as long as a step would give the same result."""
     inputs = ((name, project.step(name)) for name in step.inputs)
     return step, [
-        (_lineage(project, made) if made else project[name].image, project.placed(name))
+        (_lineage(project, made) if made else project[name].image, project.placed(name), project.scale(name))
         for name, made in inputs
     ]

@@ -46,6 +46,12 @@ class AlignPanel(Panel):
         self.version = controls.choice(
             [], "The version of this image in which to look for matches", self._version_chosen
         )
+        self.same_as = controls.choice(
+            [],
+            "An image of the same capture, such as another band: this one then lies wherever that does",
+            self._same_as_chosen,
+        )
+        self._same_row = controls.row("Same position as", self.same_as)
         self.align_button = controls.main_button(
             "Align automatically", "Align every ticked image", self._align
         )
@@ -82,6 +88,7 @@ class AlignPanel(Panel):
         self.lay_out(
             self._choosing,
             self._version_row,
+            self._same_row,
             controls.row(self.align_button, self.pick_button),
             self.picker,
             self.note,
@@ -94,6 +101,11 @@ class AlignPanel(Panel):
     @property
     def _others(self) -> list[str]:
         return [entry.name for entry in self.project.entries if entry.name != self.project.reference]
+
+    @property
+    def _skipped(self) -> set[str]:
+        """Those that are unticked, or that follow another."""
+        return self._unticked | {entry.name for entry in self.project.entries if entry.same_as}
 
     @property
     def _listed(self) -> list[str]:
@@ -132,11 +144,17 @@ class AlignPanel(Panel):
             self.table, [(one, found.verdict if (found := project.alignment(one)) else "") for one in others]
         )
         for row, one in enumerate(others):
-            self.table.item(row, 0).setCheckState(Qt.Unchecked if one in self._unticked else Qt.Checked)
+            self.table.item(row, 0).setCheckState(Qt.Unchecked if one in self._skipped else Qt.Checked)
         self.table.blockSignals(False)
         if name:
             self.table.selectRow(others.index(name))
             controls.offer(self.version, project.versions(name), self._listed[others.index(name)])
+            alike = [
+                one.name
+                for one in project.entries
+                if one.name != name and one.image.shape == project[name].image.shape and not one.same_as
+            ]
+            controls.offer(self.same_as, ["no other", *alike], project[name].same_as or "no other")
         result, picking = project.alignment(name), bool(self._picking() or self.regions.picking())
         if name is None:
             self.note.say(_EMPTY)
@@ -158,9 +176,10 @@ class AlignPanel(Panel):
         )
         self._choosing.setVisible(not self.regions.picking())
         self._version_row.setVisible(name is not None and self.version.count() > 1 and not picking)
+        self._same_row.setVisible(name is not None and self.same_as.count() > 1 and not picking)
         self._looking.setVisible(placed is not None)
         self._options.setVisible(name is not None and not picking)
-        self.align_button.setEnabled(idle and bool(set(others) - self._unticked))
+        self.align_button.setEnabled(idle and bool(set(others) - self._skipped))
         self.pick_button.setEnabled(name is not None)
         self.refine_button.setEnabled(idle and bool(placed and name and aligning.landmarks_of(project, name)))
         self.scale.use(project.reference)
@@ -215,6 +234,16 @@ class AlignPanel(Panel):
         self._versions[self.moving or ""] = self.version.currentText()
         self.session.choose(self.version.currentText())
 
+    def _same_as_chosen(self) -> None:
+        project, name = self.project, self.moving or ""
+        if self.same_as.currentIndex():
+            self.session.edit(
+                project.with_same_position(name, self.same_as.currentText()), "the same position"
+            )
+        elif project[name].same_as:
+            self.session.edit(project.with_entry(name, same_as=None, alignments={}), "the same position")
+        self._look()
+
     def _reference_chosen(self) -> None:
         before, name = self.project, self.reference.currentText()
         if name != before.reference:
@@ -228,7 +257,7 @@ class AlignPanel(Panel):
 
     def _align(self) -> None:
         self._start(
-            [name for name in self._listed if self.project[name].name not in self._unticked], by_hand=False
+            [name for name in self._listed if self.project[name].name not in self._skipped], by_hand=False
         )
 
     def _refine(self) -> None:

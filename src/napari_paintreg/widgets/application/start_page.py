@@ -36,12 +36,21 @@ class StartPage(QFrame):
         self.sample_button = controls.button(
             "Try the sample", "A simulated panel painting with a cradle", files.open_sample
         )
+        self.canvas_button = controls.button(
+            "Try the canvas sample", "A simulated painting on canvas", partial(files.open_sample, True)
+        )
         self.offer, self.recent = RecoveryOffer(session), controls.column()
         title = QLabel("Paintreg", styleSheet="font-size: 28px;")
         words = controls.Note(
             "Align, clean and examine the technical images of a painting.\nDrop its files here, or:"
         )
-        buttons = self.images_button, self.join_button, self.project_button, self.sample_button
+        buttons = (
+            self.images_button,
+            self.join_button,
+            self.project_button,
+            self.sample_button,
+            self.canvas_button,
+        )
         for button in buttons:
             button.setMinimumHeight(32)
         body = controls.column(title, words, *buttons, self.offer, JobBar(session.jobs), self.recent)

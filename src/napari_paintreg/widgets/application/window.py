@@ -118,15 +118,17 @@ class Application:
             "&File",
             ("New", "Ctrl+N", files.new),
             ("Open images…", "Ctrl+O", files.ask_for_images),
+            ("Open the files of one scan…", "", files.ask_for_scan),
             ("Open a project…", "Ctrl+Shift+O", files.ask_for_project),
             ("Open the sample", "", files.open_sample),
+            ("Open the canvas sample", "", lambda: files.open_sample(canvas=True)),
             ("Save", "Ctrl+S", files.save),
             ("Save as…", "Ctrl+Shift+S", lambda: files.save(ask=True)),
             ("Export…", "Ctrl+E", lambda: self.show_step("Export")),
             ("Quit", "", lambda: self.window.close(quit_app=True, confirm_need=True)),
         )
         recent = QMenu("Recent projects", filing)
-        filing.insertMenu(filing.actions()[3], recent)
+        filing.insertMenu(filing.actions()[4], recent)
         recent.aboutToShow.connect(lambda: self._list_recent(recent))
         menu("&Edit", ("Undo", "Ctrl+Z", session.undo), ("Redo", "Ctrl+Shift+Z", session.redo))
         menu(

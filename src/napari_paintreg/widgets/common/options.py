@@ -47,6 +47,8 @@ def _control(field: Field[Any]) -> Any:
         options |= {"min": about["ge"], "max": about["le"]}
         options |= {"widget_type": "FloatSlider"} if isinstance(default, float) else {}
     control = create_widget(default, name=field.name, label=about["title"], options=options)
-    if hasattr(control.native, "setKeyboardTracking"):
-        control.native.setKeyboardTracking(False)  # or each digit would start the step anew
+    for part in (control.native, *control.native.findChildren(QWidget)):
+        part.setToolTip(about["description"])
+        if hasattr(part, "setKeyboardTracking"):
+            part.setKeyboardTracking(False)  # or each digit would start the step anew
     return control

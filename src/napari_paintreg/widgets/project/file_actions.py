@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING
 from qtpy.QtCore import QTimer
 
 from napari_paintreg.errors import Cancelled, FileError, UsageError
+from napari_paintreg.images.envi import header_of
 from napari_paintreg.images.image import Image
-from napari_paintreg.images.reader import entries_of, is_image, read_image
+from napari_paintreg.images.reader import entries_of, is_image
+from napari_paintreg.images.stack_reader import in_natural_order, read_any, read_stack
 from napari_paintreg.progress import Progress, in_steps, part
 from napari_paintreg.project import recovery
 from napari_paintreg.project.files import SUFFIX, load_project, save_project
 from napari_paintreg.project.links import ImageWanted
 from napari_paintreg.project.model import Project
 from napari_paintreg.records.outputs import output_files
+from napari_paintreg.sample.canvas import make_canvas_sample
 from napari_paintreg.sample.capture import make_sample
 from napari_paintreg.widgets.common import controls, dialogs
 from napari_paintreg.widgets.common.jobs import waited_for
@@ -47,6 +50,16 @@ class FileActions:
     def ask_for_images(self) -> None:
         self.open(dialogs.ask_images("Open images of one painting", self._session.folder))
 
+    def ask_for_scan(self) -> None:
+        """Open several files as the bands of one stack."""
+        paths = in_natural_order(dialogs.ask_images("Open the files of one scan", self._session.folder))
+        if len(paths) < 2:
+            return self.open(paths)
+        with self._jobs.reporting():
+            return self.add(
+                [waited_for(lambda progress: read_stack(paths, progress=progress), "Opening the scan")]
+            )
+
     def ask_for_project(self) -> None:
         if path := dialogs.ask_to_open("Open a project", self._session.folder, SUFFIX):
             self.open([path])
@@ -64,10 +77,13 @@ class FileActions:
             elif paths:
                 self._open_images(paths)
 
-    def open_sample(self) -> None:
+    def open_sample(self, canvas: bool = False) -> None:
         with self._jobs.reporting():
             if self._may_replace():
-                images = waited_for(lambda _: make_sample(), "Painting the sample").images
+                images = waited_for(
+                    lambda _: (make_canvas_sample() if canvas else make_sample()).images,
+                    "Painting the sample",
+                )
                 self._start(Project())
                 self.add(images)
 
@@ -84,7 +100,7 @@ class FileActions:
 
         def read(path: Path, progress: Progress) -> Image | FileError:
             try:
-                levels_of(image := read_image(path), progress)
+                levels_of(image := read_any(path, part(progress, 0, 0.8)), part(progress, 0.8, 1))
             except FileError as error:
                 return error
             return image
@@ -92,6 +108,7 @@ class FileActions:
         files = [
             one for path in paths for one in (filter(is_image, entries_of(path)) if path.is_dir() else [path])
         ]
+        files = list(dict.fromkeys(header_of(one) or one for one in files))  # a cube is two files
         if not files:
             raise FileError(paths[0], "it holds no images")
         opened = waited_for(
