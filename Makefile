@@ -6,7 +6,7 @@ DEBIAN_PACKAGES = xvfb xauth chromium chromium-driver libreoffice-writer imagema
 	libglib2.0-0 libglx-mesa0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0 \
 	libxcb-render-util0 libxcb-shape0 libxcb-xfixes0 libxcb-xinerama0 libxkbcommon-x11-0
 
-.PHONY: demo test test-windows engine-tests window-tests pictures setup system
+.PHONY: installers lock demo test test-windows engine-tests window-tests pictures setup system
 
 demo: setup
 	$(BIN)/paintreg demo --out demo
@@ -31,6 +31,15 @@ test-windows: setup
 	$(BIN)/pip install --quiet uv
 	.ci/windows
 
+installers: setup
+	$(MAKE) --no-print-directory system DEBIAN_PACKAGES=nsis
+	$(BIN)/pip install --quiet uv
+	$(BIN)/python -m installers.build
+
+lock: setup
+	$(BIN)/pip install --quiet uv
+	$(BIN)/python -m installers.lock
+
 pictures: setup
 	$(WINDOW) $(BIN)/python -m tests.pictures
 
@@ -46,6 +55,8 @@ system:
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet torch==2.13.0
+	@# PyPI's torch for Linux pulls CUDA. Take a CPU wheel that pip has at hand, or else PyTorch's own.
+	$(BIN)/pip install --quiet --no-index --no-deps torch==2.13.0+cpu 2>/dev/null || \
+		$(BIN)/pip install --quiet --index-url https://download.pytorch.org/whl/cpu torch==2.13.0
 	$(BIN)/pip install --quiet --editable ".[all,cluster,dev]"
 	touch $@

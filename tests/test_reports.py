@@ -1,5 +1,6 @@
 """The report and the viewer, as a browser and a word processor read them."""
 
+import os
 import shutil
 import subprocess
 import zipfile
@@ -32,7 +33,8 @@ def open_browser():
     options = webdriver.ChromeOptions()
     for option in (
         "headless",
-        "no-sandbox",
+        *["no-sandbox"]
+        * (hasattr(os, "geteuid") and os.geteuid() == 0),  # as root it will not start otherwise
         "window-size=1200,900",
         "host-resolver-rules=MAP * ~NOTFOUND",
         "disable-background-networking",

@@ -1,4 +1,4 @@
-"""Train the network that takes the weave out of a picture. It wants a GPU: `python -m training.weave`."""
+"""Train the network that takes the weave out of a picture. See docs/networks.md."""
 
 import argparse
 import time
@@ -17,7 +17,6 @@ from training.loop import ADAM_RATE, MUON_RATE, WARM_STEPS, muon, save
 from training.scenes import SIDE
 from training.weaves import example, material
 
-CROP = 256  # px
 stock = None  # the workers inherit it
 
 
@@ -39,12 +38,14 @@ def _examples(settings, device):
     return held
 
 
-def _batch(examples, size, rng):
+def _batch(examples, size, crop, rng):
     """Mirrored and inverted at random. A mirrored wave runs the other way."""
-    top, left = rng.integers(0, SIDE - CROP + 1, 2)
-    batch = examples[:, :, top : top + CROP, left : left + CROP][
-        rng.integers(len(examples), size=size)
-    ].float()
+    places = zip(
+        rng.integers(len(examples), size=size), *rng.integers(0, SIDE - crop + 1, (2, size)), strict=True
+    )
+    batch = torch.stack(
+        [examples[index, :, top : top + crop, left : left + crop] for index, top, left in places]
+    ).float()
     for axis, wave in ((3, 2), (2, 4)):
         if rng.random() < 0.5:
             batch = batch.flip(axis)
@@ -57,6 +58,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=420, help="of training, after the examples are made")
     parser.add_argument("--examples", type=int, default=12_000)
     parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--crop", type=int, default=256, help="in px")
+    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rate", type=float, default=0.5, help="of learning, as a share of the usual")
     parser.add_argument("--start", type=Path, help="weights to go on from, instead of random ones")
@@ -65,6 +68,7 @@ def main():
     settings = parser.parse_args()
     began, examples = time.monotonic(), _examples(settings, settings.device)
     print(f"made the examples in {time.monotonic() - began:.0f} s", flush=True)
+    torch.set_num_threads(settings.threads)
     torch.manual_seed(settings.seed)
     torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
     network, rng = WeaveNet(), np.random.default_rng(settings.seed)
@@ -83,9 +87,9 @@ def main():
             break
         pace, batch = (
             settings.rate * min(step / WARM_STEPS, 1, 1.4 * left),
-            _batch(examples, settings.batch, rng),
+            _batch(examples, settings.batch, settings.crop, rng),
         )
-        with torch.autocast(settings.device, torch.bfloat16):
+        with torch.autocast(settings.device, torch.bfloat16, enabled=settings.device == "cuda"):
             loss = ((network(batch[:, :5]) - batch[:, 5:]).square().mean((1, 2, 3)) + 0.01).sqrt().mean()
         network.zero_grad()
         loss.backward()

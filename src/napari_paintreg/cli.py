@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
         "paintreg",
         description="Align and clean technical images of paintings. Without a command, opens the window.",
         epilog="Exit status: 0 done, 1 a file cannot be read or written, 2 wrong usage, "
-        "3 an alignment was refused or a tile left unplaced.",
+        "3 an alignment was refused or a tile left unplaced, 4 a fault of the program.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     parser.set_defaults(run="viewer:view", images=[])
@@ -310,6 +310,8 @@ def _expanded(words: Sequence[str]) -> list[str]:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if no_console := sys.stderr is None:  # started from a shortcut on Windows
+        sys.stdout = sys.stderr = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115 (for the whole run)
     options = _parser().parse_args(_expanded(sys.argv[1:] if words is None else words))
     # The engine has its own threads, and its matrices are small: idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -326,3 +328,13 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("paintreg: stopped. Finished files are whole.", file=sys.stderr)
         return Status.INTERRUPTED
+    except Exception as error:
+        from napari_paintreg.trouble import PLAIN_WORDS, log_of
+
+        words = f"{PLAIN_WORDS} Please pass this log on; it holds no pixels.\n\n{log_of(error)}"
+        print(f"paintreg: {words}", file=sys.stderr)
+        if sys.platform == "win32" and no_console:
+            import_module("ctypes").windll.user32.MessageBoxW(
+                None, f"{words}\n\nCtrl+C copies this.", "Paintreg", 0x10
+            )
+        return Status.FAULT

@@ -17,6 +17,7 @@ class Status(IntEnum):
     FILE = 1
     USAGE = 2
     REFUSED = 3
+    FAULT = 4
     INTERRUPTED = 130
 
 

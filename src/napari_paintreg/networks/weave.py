@@ -16,7 +16,7 @@ class WeaveNet(UNet):
     """(N, 5, H, W), a picture and the two waves of its threads, to the weave (N, 1, H, W)."""
 
     def __init__(self) -> None:
-        super().__init__(5, (40, 64, 96, 112, 112), 2)
+        super().__init__(5, (32, 48, 72, 88, 88), 2)
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         weave, shows = super().forward(pictures).float().chunk(2, dim=1)

@@ -1,19 +1,23 @@
 """napari as an application for conservators: our menus, steps and list of images in place of its own."""
 
 import gc
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import napari
 import npe2
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDockWidget, QMenu, QWidget
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import QApplication, QDockWidget, QMenu, QWidget
 
+from napari_paintreg.project.files import SUFFIX
 from napari_paintreg.project.recovery import recent_projects
 from napari_paintreg.widgets.application.manual import Manual, manual_folder
 from napari_paintreg.widgets.application.start_page import StartPage
 from napari_paintreg.widgets.application.top_bar import TopBar
+from napari_paintreg.widgets.application.trouble_box import TroubleBox
 from napari_paintreg.widgets.common import controls
 from napari_paintreg.widgets.session import Session
 from napari_paintreg.widgets.viewer import internals
@@ -40,6 +44,9 @@ class Application:
         self.window.addToolBar(Qt.TopToolBarArea, self.bar)
         self.start_page = StartPage(self.session, internals.canvas_area(viewer), self._join)
         self.images = self.panel(LIST)
+        self.trouble = TroubleBox(self.session, self.window)
+        for owner in (self.window, QApplication.instance()):
+            owner.setWindowIcon(QIcon(str(Path(__file__).with_name("icon.png"))))
         self._make_menus()
         internals.take_drops(
             viewer,
@@ -55,7 +62,12 @@ class Application:
 
     def run(self, paths: Sequence[Path] = ()) -> None:
         """Open some files, and go on until the window is closed."""
+        controls.soon(
+            self.window, lambda: setattr(sys, "excepthook", self.trouble.report)
+        )  # after napari's own
         controls.soon(self.window, lambda: self.session.files.open(paths))
+        if sys.platform == "darwin":
+            QApplication.instance().installEventFilter(Finder(self))
         napari.run()
 
     def panel(self, name: str) -> Any:
@@ -153,3 +165,17 @@ class Application:
         shown = not self._napari_menus[0].isVisible()
         for part in (*self._napari_menus, *internals.own_docks(self.viewer)):
             part.setVisible(shown)
+
+
+class Finder(QObject):
+    """macOS tells a program of a double-clicked project by an event, and not on its command line."""
+
+    def __init__(self, application: Application) -> None:
+        super().__init__(application.window)
+        self._application = application
+
+    def eventFilter(self, watched: QObject, event: Any) -> bool:
+        if event.type() == QEvent.FileOpen and (path := Path(event.file())).suffix == SUFFIX:
+            controls.soon(self._application.window, lambda: self._application.session.files.open([path]))
+            return True
+        return False

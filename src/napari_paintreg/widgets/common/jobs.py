@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QApplication, QProgressBar, QProgressDialog, QWidget
 
 from napari_paintreg.errors import Cancelled, NeedsConsent, PaintregError
 from napari_paintreg.progress import Progress, silent
+from napari_paintreg.trouble import PLAIN_WORDS
 from napari_paintreg.widgets.common import controls, dialogs
 
 Result = TypeVar("Result")
@@ -157,6 +158,9 @@ class Jobs(QObject):
             self.say(
                 "There is not enough memory. Close other images or programs, and try again.", controls.BAD
             )
+        except Exception:
+            self.say(PLAIN_WORDS, controls.BAD)
+            raise  # to whoever shows the log: our window, or napari
 
     def _poll(self) -> None:
         lane = next((lane for lane, job in self._running.items() if job.future.done()), None)

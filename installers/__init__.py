@@ -1,0 +1,1 @@
+"""What builds the installers. See docs/install.md."""
