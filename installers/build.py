@@ -34,7 +34,8 @@ def payload(platform, lock, wheel):
     if platform != "linux-64":
         Image.open(ICON).save(folder / ("icon.ico" if platform == "win-64" else "icon.icns"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.iterdir())))
-    return folder, f"{__version__}-{digest.hexdigest()[:6]}"
+    folder.with_name("build").write_text(build := f"{__version__}-{digest.hexdigest()[:6]}")
+    return folder, build
 
 
 def windows(folder, build):

@@ -33,7 +33,7 @@ if [ ! -e "$here/has-python" ]; then rm -rf "$here"; fi
 mkdir -p "$root/downloads"
 tail -n +@LINES@ "$0" | tar -xzf - --no-same-owner -C "$root/downloads"
 if [ ! -e "$here/has-python" ]; then
-  XDG_CACHE_HOME=$root/downloads "$root/downloads/setup/micromamba" create --yes --no-rc --always-copy \
+  HOME=$root/downloads XDG_CACHE_HOME=$root/downloads "$root/downloads/setup/micromamba" create --yes --no-rc --always-copy \
     --root-prefix "$root/downloads" --prefix "$here" --file "$root/downloads/setup/conda.txt" </dev/null
   touch "$here/has-python"
 fi

@@ -1,7 +1,7 @@
 ; The setup program for Windows. It installs for one user, and needs no administrator. build.py gives the values.
 Unicode true
 Target amd64-unicode
-SetCompressor /SOLID lzma
+SetCompressor /SOLID zlib
 RequestExecutionLevel user
 ManifestDPIAware true
 !include MUI2.nsh

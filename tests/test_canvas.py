@@ -171,7 +171,9 @@ def test_the_command_and_a_project_agree_and_protect_protects(canvas, weave, tmp
     ]
     assert main(words) == main(words) == 0
     assert np.array_equal(tifffile.imread(tmp_path / "a/xray.tif"), np.asarray(weave))
-    assert json.loads((tmp_path / "a/xray.json").read_text())["vertical_per_cm"] == weave.counts.figures(0)[0]
+    assert json.loads((tmp_path / "a/xray.json").read_text())["vertical_per_cm"] == pytest.approx(
+        weave.counts.figures(0)[0]
+    )
     protected = Paint().painted(np.s_[200:300, 200:300], np.ones((100, 100), np.uint8))
     step = CanvasStep("xray", 0.5, protected, ((100, 300, 400, 300),))
     project = Project([Entry(replace(canvas.xray, name="xray"), 0.1)], "xray").with_step(step)

@@ -8,7 +8,7 @@ import tifffile
 
 from napari_paintreg import Image, make_canvas_sample, write_image
 from tests.test_stacks import scanned  # noqa: F401 (a fixture)
-from tests.window import export, finish, go_to, mouse_on, pick, work
+from tests.window import export, finish, go_to, mouse_on, pick, settle, work
 
 pytestmark = pytest.mark.window
 
@@ -21,6 +21,7 @@ def test_count_check_protect_and_compare(window, answer, tmp_path):
     panel = go_to(app, "Canvas")
     for name in ("other", "canvas X-ray"):
         pick(panel.choice, name)
+        finish(app)
         work(panel, panel.run_button)
         assert "per pixel" in panel.note.text()
         pick(panel.scale.source, "resolution")
@@ -71,6 +72,7 @@ def test_open_align_browse_and_click_for_a_spectrum(window, sample, scanned, ans
     finish(app)
     work(panel, panel.align_button)
     assert app.session.project.verdicts == {"late map": "check", "xrf": "good"}
+    settle(300)
     app.window.grab().save(str(tmp_path / "align.png"))
     export(app, tmp_path / "out", answer)
     assert (tmp_path / "out/layers/xrf Hg, Fe, Pb.tif").exists() and (

@@ -30,6 +30,7 @@ from napari_paintreg import (
     read_image,
     run_project,
     save_project,
+    survey,
     write_image,
 )
 from napari_paintreg.cli import main
@@ -177,12 +178,31 @@ def test_a_project_of_format_1_opens_whole_and_runs(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == made | {"painting joined.psd"}
 
 
-@pytest.mark.parametrize("number", [2, 3])
+@pytest.mark.parametrize("number", [2, 3, 4])
 def test_later_formats_keep_their_pieces_and_chains(number):
     project = load_project(RECORDS / f"project-{number}.paintreg")
     assert np.allclose(project.placed("xray").transform.to_moving([[10, 20], [70, 20]]), [[14, 17], [74, 20]])
     assert [step.source for step in project.steps] == ["xray", "xray", "xray without cradle"][:number]
     assert project.steps[1].threshold == 0.6 and project.figures["detail"].layers and project["joined"].mosaic
+
+
+def test_a_project_with_marks_tone_canvas_and_a_stack_opens_whole(tmp_path):
+    project = load_project(RECORDS / "project-4.paintreg")
+    found, (tone, _, canvas, bands) = survey(project), project.steps[-4:]
+    assert (found.totals[0].category, found.totals[0].area) == ("bloom", pytest.approx(0.05))
+    assert (
+        found.marks[found.numbered[0]].points[0] == pytest.approx([10, 20])
+        and found.numbered[0].text == "Blue"
+    )
+    assert (tone.curve[1], tone.crop, canvas.strength, bands.bands) == (
+        (0.4, 0.6),
+        (5, 5, 50, 40),
+        0.8,
+        ("xray",),
+    )
+    assert canvas.protected.tiles[0, 0].sum() == 81 and project["scan"].same_as == "xray"
+    assert (project.examination.title, project.figures["detail"].width_mm) == ("Still life", 60)
+    assert main(["run", str(RECORDS / "project-4.paintreg"), "--out", str(tmp_path)]) == 0
 
 
 def places_in(value, path=()):
@@ -194,7 +214,7 @@ def places_in(value, path=()):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["project-1.paintreg", "alignment-1.json"])
+@pytest.mark.parametrize("name", ["project-1.paintreg", "project-4.paintreg", "alignment-1.json"])
 @settings(max_examples=250, suppress_health_check=list(HealthCheck))
 @given(
     st.integers(1),

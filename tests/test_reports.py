@@ -18,7 +18,6 @@ from napari_paintreg import (
     Examination,
     HandOff,
     Mark,
-    UsageError,
     View,
     add_mark,
     load_project,
@@ -102,8 +101,9 @@ def test_a_word_processor_reads_the_word_file_and_an_edited_one_stays(out, tmp_p
     assert len([name for name in zipfile.ZipFile(out / "report.docx").namelist() if "media" in name]) > 10
     edited = shutil.copytree(out, tmp_path / "edited")
     docx.Document(out / "report.docx").save(edited / "report.docx")
-    with pytest.raises(UsageError, match="not an earlier result"):
-        run_project(load_project(out.parent / "job.paintreg"), edited)
+    before = (edited / "report.docx").read_bytes()
+    assert edited / "report (2).docx" in run_project(load_project(out.parent / "job.paintreg"), edited)
+    assert (edited / "report.docx").read_bytes() == before
 
 
 def shown(browser):

@@ -46,7 +46,7 @@ class Counts:
 
     def _places(self, steps: np.ndarray) -> list[np.ndarray]:
         """The x and the y of windows so many px apart, centred on the picture."""
-        counts = np.maximum(1, np.array(self.shape[::-1]) // steps)
+        counts = np.maximum(1, np.floor(np.array(self.shape[::-1]) / steps + 1e-6))
         return [
             (side - 1) / 2 + step * (np.arange(count) - (count - 1) / 2)
             for side, step, count in zip(self.shape[::-1], steps, counts, strict=True)

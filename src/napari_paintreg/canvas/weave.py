@@ -25,6 +25,7 @@ WITHOUT_WEAVE = " without weave"
 PER_CM = 3, 45  # threads: those of paintings, with room for their spread
 WOVEN = 0.15  # of the places tried must be countable in both directions
 FEW_THREADS = 20  # across a picture: so few might be a cradle, and must be countable in most places
+RULED = 0.004  # no cloth strays so little from its mean, in count and direction; the lines of a scanner do
 TRIED, TRIAL = 4, 8  # places a side at which a lattice is tried, and their size in blocks of the tracker
 TILE, MARGIN = 700, 48  # px
 SMALLEST_LEVEL = 256  # px, down to which the result has quick reduced copies
@@ -174,6 +175,8 @@ def _tried(image: Image, lattice: Lattice) -> Lattice | None:
     few = min(1, FEW_THREADS * lattice.periods.max() / min(image.shape))
     if woven.sum() <= (WOVEN + 0.5 * few**2) * len(woven):
         return None
+    if np.median(abs(vectors[woven] / vectors[woven].mean(axis=0) - 1), axis=0).min() < RULED:
+        return None
     across, down = (vectors[woven].mean(axis=0) / 2**lattice.level).tolist()
     return Lattice((across.real, across.imag), (down.real, down.imag))
 
@@ -199,6 +202,7 @@ def _separated(image: Image, lattice: Lattice, progress: Progress) -> tuple[np.n
         evidence[window[0].start // block :, window[1].start // block :][: len(sums), : sums.shape[1]] = sums
 
     list(in_parallel(work, tiles(shape, height, width), progress, "Separating the weave"))
+    evidence[..., :2] /= 2**lattice.level
     return evidence, block * 2**lattice.level, texture
 
 

@@ -28,6 +28,8 @@ def tone(options: Namespace) -> Status:
     given = {
         one.name: value for one in fields(ToneStep) if (value := getattr(options, one.name, None)) is not None
     }
+    if options.curve:
+        given["curve"] = sorted(({0.0: 0.0, 1.0: 1.0} | dict(options.curve)).items())
     targets = {
         path: output_files(options.out, name_of(path) + ToneStep.suffix, ".tif") for path in options.images
     }

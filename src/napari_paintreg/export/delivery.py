@@ -25,7 +25,6 @@ from napari_paintreg.threads import one_blas_thread
 _PATTERNS = {
     Form.PSD: "*.ps[db]",
     Form.REPORT: "report.html",
-    Form.WORD: "report.docx",
     Form.TIFF: "layers/*.tif",
     Form.IIIF: "iiif/*.tif",
 }
@@ -33,7 +32,7 @@ _REDRAWN = (
     "condition/*",
     "as seen/*",
     "figures/*",
-    "report.*",
+    "report*",
     "viewer/*.html",
 )  # an earlier one would look current
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from napari_paintreg.project.marking import survey
 from napari_paintreg.project.model import Project
 from napari_paintreg.project.results import Results
 from napari_paintreg.records.condition import write_annotations, write_marks, write_svg, write_totals
-from napari_paintreg.records.outputs import output_files
+from napari_paintreg.records.outputs import is_result, output_files
 from napari_paintreg.steps.step import Gives, Input, Made
 from napari_paintreg.steps.tone import ToneStep
 from napari_paintreg.viewing.layers import Aligned, Grid, Layer, false_colours
@@ -170,4 +171,10 @@ def _reports(project: Project, results: Results, done: Done, folder: Path) -> It
 
     for form, ending in ((Form.REPORT, ".html"), (Form.WORD, ".docx")):
         if form in project.hand_off.forms:
-            yield _output(folder, "report", ending, write)
+            names = (f"report ({number})" if number > 1 else "report" for number in count(1))
+            free = (
+                name for name in names if not (path := folder / (name + ending)).exists() or is_result(path)
+            )
+            yield _output(
+                folder, next(free) if form is Form.WORD else "report", ending, write
+            )  # an edited one stays

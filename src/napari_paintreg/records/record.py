@@ -44,7 +44,9 @@ def identify(image: Image) -> Record:
     """An input's name and hash. Its folder is left out, since records get passed on."""
     digest, *others = [file_hash(path) for path in image.files] or [""]
     digest = hashlib.sha256("".join([digest, *others]).encode()).hexdigest() if others else digest
-    name = image.path.name if image.path else image.name
+    name = (
+        image.path.name if image.path and (not others or image.path.suffix.lower() == ".hdr") else image.name
+    )
     height, width = image.shape
     return {
         "name": name,

@@ -55,8 +55,8 @@ class Application:
         self.session.refreshed.connect(self._refresh)
         self.session.workspace.replaced.connect(lambda: setattr(self, "_started", False))
         viewer.show()
-        for dock in internals.own_docks(viewer):
-            dock.hide()
+        for part in (*internals.own_docks(viewer), self.window.statusBar()):
+            part.hide()
         self.window.showMaximized()
         gc.freeze()  # napari collects garbage whenever a layer is removed; this spares it the modules and the window
 
@@ -163,7 +163,7 @@ class Application:
 
     def toggle_napari(self) -> None:
         shown = not self._napari_menus[0].isVisible()
-        for part in (*self._napari_menus, *internals.own_docks(self.viewer)):
+        for part in (*self._napari_menus, *internals.own_docks(self.viewer), self.window.statusBar()):
             part.setVisible(shown)
 
 

@@ -29,6 +29,8 @@ _EMPTY = "Open a stack: a TIFF of many pages, the header of an ENVI cube, or the
 
 
 class BandsPanel(Panel):
+    sets_contrast = True
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         session = self.session

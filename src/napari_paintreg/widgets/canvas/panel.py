@@ -47,7 +47,7 @@ class CanvasPanel(StepPanel[CanvasStep]):
         self.protect_button = session.tool("Protect", "Paint over what must stay as it is.")
         self.release_button = session.tool("Release", "Rub the protection out.")
         self.check_button = session.tool("Check", "Click the two ends of a line, to have its threads ticked.")
-        self.check_button.toggled.connect(lambda _: setattr(self, "_first", None))
+        self.check_button.toggled.connect(self._check_toggled)
         self.clear_button = controls.button(
             "Clear", "Remove the checked lines", lambda: self._change("clearing the checks", checks=())
         )
@@ -184,6 +184,11 @@ class CanvasPanel(StepPanel[CanvasStep]):
                 self.jobs.run(
                     lambda _: count_along(weave, start, point), lambda _: self._add_check(step.source, line)
                 )
+
+    def _check_toggled(self, on: bool) -> None:
+        self._first = None
+        if on:
+            self.session.choose(self.source)  # the ticks are to be judged against the weave
 
     def _add_check(self, source: str, line: Any) -> None:
         if step := self.project.step_on(source, CanvasStep):

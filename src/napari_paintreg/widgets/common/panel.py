@@ -18,6 +18,8 @@ NO_IMAGE = "Open an image: drop it on the window, or try the sample."
 class Panel(QWidget):
     """The panel that was last brought into view is in front: it says what lies on the canvas."""
 
+    sets_contrast = False  # if so, the sliders under the list of images make way
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         self.session = Session.of(napari_viewer)

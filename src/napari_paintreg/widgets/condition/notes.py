@@ -59,7 +59,17 @@ class Notes(QWidget):
         if mark:
             size = survey.figure(mark) if survey else ""
             self.title.say(
-                " ".join(filter(None, (mark.label, mark.category or mark.kind, size, f"on {mark.on}")))
+                " ".join(
+                    filter(
+                        None,
+                        (
+                            mark.category or mark.kind.capitalize(),
+                            mark.label,
+                            f"({size})" * bool(size),
+                            f"on {mark.on}",
+                        ),
+                    )
+                )
             )
             self.text.put(mark.text)
 

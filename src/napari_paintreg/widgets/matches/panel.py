@@ -118,7 +118,7 @@ class MatchesPanel(Panel):
             )
             self.legend.say(
                 f"{found.accepted.sum()} dots, from blue (exact) to red ({self._red:.2g} px or more off). "
-                f"{(~found.accepted).sum()} crosses were rejected. Click a row or a dot."
+                f"Rejected, as crosses: {(~found.accepted).sum()}. Click a row or a dot."
             )
         else:
             self.note.say("Align an image first, under Align.")

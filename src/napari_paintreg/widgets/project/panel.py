@@ -69,6 +69,7 @@ class ProjectPanel(QWidget):
         project, chosen, workspace = self.session.project, self.session.chosen, self.session.workspace
         self.images.refresh()
         self.contrast.refresh()
+        self.contrast.setVisible(not (self.session.front and self.session.front.sets_contrast))
         for control in (self.remove_button, self._chosen):
             control.setEnabled(chosen is not None)
         for button in (self.save_button, self.save_as_button):

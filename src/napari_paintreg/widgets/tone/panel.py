@@ -26,7 +26,7 @@ SMALLEST_CROP = 8  # px: less is a slip of the mouse
 
 
 class TonePanel(StepPanel[ToneStep]):
-    kind = ToneStep
+    kind, sets_contrast = ToneStep, True
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(
