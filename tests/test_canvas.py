@@ -186,3 +186,9 @@ def test_the_command_and_a_project_agree_and_protect_protects(canvas, weave, tmp
     oblong = Image(cv2.resize(original, None, fx=1, fy=1.5), "xray", aspect=1 / 1.5)
     counts = Results().make(project.with_entry("xray", image=oblong), CanvasStep("xray")).result.counts
     assert counts.figures(1)[0] == pytest.approx(weave.counts.figures(1)[0], abs=0.1)
+
+
+def test_a_clipped_margin_gets_no_weave(canvas):
+    pixels = np.pad(canvas.xray.pixels[400:800, 100:500], 60, constant_values=65535)
+    weave = remove_weave(pixels)
+    assert weave.counts and (np.asarray(weave)[:60] == 65535).all()
