@@ -29,8 +29,11 @@ from napari_paintreg import (
     write_image,
 )
 from napari_paintreg.cli import main
+from napari_paintreg.geometry.transform import Transform
 from napari_paintreg.images import stack as stacks
 from napari_paintreg.images.image import Modality
+from napari_paintreg.progress import silent
+from napari_paintreg.records.stacks import write_aligned_stack
 from napari_paintreg.sample.capture import Camera, photograph
 
 NAMES = ("Fe K", "=Pb L", "Hg \u03b1", "Cu/K", "Ca K")
@@ -42,7 +45,7 @@ def write_envi(path, cube, interleave="bsq", order="<", extra="", skip=0):
     path.with_suffix(".raw").write_bytes(
         bytes(skip) + cube.transpose(axes).astype(cube.dtype.newbyteorder(order)).tobytes()
     )
-    kind = {"u2": 12, "i2": 2, "f4": 4}[cube.dtype.str[1:]]
+    kind = {"u2": 12, "i2": 2, "f4": 4, "i4": 3, "u4": 13}[cube.dtype.str[1:]]
     path.write_text(
         f"ENVI\r\ndescription = {{made by\r\n samples = 7}}\r\n; bands = 1\r\nSamples   = {cube.shape[2]}\r\n"
         f"lines={cube.shape[1]}\r\nbands = {len(cube)}\r\nheader offset = {skip}\r\ndata type = {kind}\r\n"
@@ -260,3 +263,89 @@ def test_the_same_position_follows_its_lender(sample, aligned, tmp_path):
     assert project.with_alignment("irr", None).placed("twin") is None
     with pytest.raises(UsageError, match="of its size"):
         project.with_same_position("twin", "sample UV")
+
+
+def carried(scan, folder, shape=None, matrix=((1, 0, 0), (0, 1, 0), (0, 0, 1))):
+    like = Image(np.zeros(shape or scan.shape, np.uint8))
+    write_aligned_stack(folder / "carried.tif", scan, Transform(np.array(matrix, float)), like, "", silent)
+    return read_stack(folder / "carried.tif").bands
+
+
+@pytest.mark.parametrize(
+    ("dtype", "marked", "nothing"),
+    [
+        ("u4", 2**32 - 1, 2**32 - 1),
+        ("i4", 2**31 - 1, 2**31 - 1),
+        ("u2", 0, 0),
+        ("u2", -9999, 0),
+        ("f4", -1, np.nan),
+    ],
+)
+def test_no_data_is_exported_as_such_and_does_not_grow(dtype, marked, nothing, tmp_path):
+    cube = (CUBE + 1).astype(dtype)
+    if marked != -9999:
+        cube[0, 9, 9] = marked
+    scan = read_stack(write_envi(tmp_path / "scan.hdr", cube, extra=f"data ignore value = {marked}"))
+    true = np.pad(np.where(cube == marked, nothing, cube), ((0, 0), (0, 5), (0, 0)), constant_values=nothing)
+    assert np.array_equal(list(carried(scan, tmp_path, (35, 40)).each()), true, equal_nan=True)
+
+
+@pytest.mark.parametrize("zoom", [0.3, 3.3])
+def test_sparse_counts_keep_their_mean(zoom, tmp_path):
+    cube = np.random.default_rng(0).poisson(0.05, (2, 300, 300)).astype(np.uint16)
+    scan = read_stack(write_envi(tmp_path / "scan.hdr", cube, extra="byte order = 0"))
+    bands = carried(scan, tmp_path, (round(300 * zoom),) * 2, np.diag([1 / zoom, 1 / zoom, 1]))
+    assert np.mean(list(bands.each())) == pytest.approx(cube.mean(), rel=0.1)
+
+
+def test_a_hyspex_cube_opens(tmp_path):
+    write_envi(tmp_path / "scan.hdr", CUBE, "bil", skip=4096)
+    values = (tmp_path / "scan.raw").rename(tmp_path / "scan.hyspex")
+    assert np.array_equal(list(read_stack(values).bands.each()), CUBE)
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "names", "wavelengths"),
+    [
+        (("uv 400.5nm", "uv 400.9nm"), "uv", ("400.5nm", "400.9nm"), [400.5, 400.9]),
+        (("xrf_6.40keV", "xrf_6.49keV"), "xrf", ("6.40keV", "6.49keV"), []),
+        (("scan 2.Fe", "scan 2.Cu"), "scan 2", ("Fe", "Cu"), []),
+    ],
+)
+def test_decimals_in_the_names_of_files_stay_whole(files, name, names, wavelengths, tmp_path):
+    for one, band in zip(files, CUBE, strict=False):
+        write_image(tmp_path / f"{one}.tif", Image(band))
+    scan = read_stack([tmp_path / f"{one}.tif" for one in files])
+    assert (scan.name, scan.bands.names, scan.bands.wavelengths) == (name, names, wavelengths)
+
+
+def test_a_cube_stored_with_its_project_keeps_what_is_bad(tmp_path):
+    cube = CUBE.astype(np.float32)
+    cube[0, :9] = -9999
+    extra = "byte order = 0\ndata ignore value = -9999\nbbl = {1,1,1,1,0}"
+    scan = read_stack(write_envi(tmp_path / "scan.hdr", cube, extra=extra))
+    (tmp_path / "scan.hdr").unlink()
+    save_project(Project().with_image(scan), tmp_path / "job.paintreg")
+    assert np.array_equal(load_project(tmp_path / "job.paintreg")["scan"].image.pixels, scan.pixels)
+
+
+@pytest.mark.parametrize("name", ["scan.raw", "scan.tif"])
+def test_work_is_saved_though_a_stack_has_gone(name, tmp_path):
+    write_envi(tmp_path / "scan.hdr", CUBE)
+    TIFFS["pages"](tmp_path / "scan.tif")
+    project = Project().with_image(Image(CUBE[0], "photo")).with_image(read_stack(tmp_path / name))
+    project = project.with_same_position("scan", "photo").with_step(BandsStep("scan", "band 2"))
+    away = (tmp_path / name).rename(tmp_path / "away")
+    save_project(project, tmp_path / "job.paintreg")
+    away.rename(tmp_path / name)
+    project = load_project(tmp_path / "job.paintreg", locate=lambda wanted: wanted.path)
+    assert project.placed("scan") and np.array_equal(Results().image(project, "scan band 2"), CUBE[1])
+
+
+def test_a_folder_of_maps_can_hold_its_own_result(files, scanned, tmp_path):
+    (folder := tmp_path / "maps").mkdir()
+    for name, band in zip(("Fe", "Hg"), scanned[0][3:], strict=True):
+        tifffile.imwrite(folder / f"{name}.tif", band)
+    for _ in range(2):
+        assert main(["align", str(files["vis"]), str(folder), "--out", str(folder)]) == 0
+    assert read_stack(folder / "maps.tif").bands.names == ("Fe", "Hg")

@@ -19,7 +19,7 @@ from napari_paintreg.records.alignments import (
     load_reference,
     save_alignment,
 )
-from napari_paintreg.records.outputs import check_outputs
+from napari_paintreg.records.outputs import check_outputs, is_result
 from napari_paintreg.records.record import is_same
 from napari_paintreg.records.tables import read_landmarks, read_points
 from napari_paintreg.registration import alignment
@@ -93,12 +93,14 @@ def align(options: Namespace) -> Status:
 
 
 def _read(path: Path) -> Image:
-    """A picture or a stack; or the files in a folder, as the bands of one."""
+    """A picture or a stack; or the files in a folder, as the bands of one, less its own earlier result."""
     if not path.is_dir():
         return read_any(path)
-    if not (files := in_natural_order(list(filter(is_image, entries_of(path))))):
+    name = name_of(path.resolve())
+    own = {one for way in (False, True) for one in alignment_files(path, name, way) if is_result(one)}
+    if not (files := in_natural_order([one for one in entries_of(path) if is_image(one) and one not in own])):
         raise FileError(path, "it is a folder, and holds no images")
-    return replace(read_stack(files) if len(files) > 1 else read_any(files[0]), name=name_of(path.resolve()))
+    return replace(read_stack(files) if len(files) > 1 else read_any(files[0]), name=name)
 
 
 def _hand_work(record: Path, reference: Image, moving: Image) -> HandWork:

@@ -13,7 +13,7 @@ from napari_paintreg.images.stack import MOST_BANDS, STRIP_BYTES, Stack
 from napari_paintreg.images.tiff_pixels import stamp_of
 
 LARGEST_HEADER = 2**22  # bytes
-DATA_SUFFIXES = "", ".raw", ".img", ".dat", ".bil", ".bip", ".bsq", ".bin", ".cube"
+DATA_SUFFIXES = "", ".raw", ".img", ".dat", ".bil", ".bip", ".bsq", ".bin", ".cube", ".hyspex"
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _ORDERS = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}  # of band, row and column in the file
 _UNITS = {"nanometers": "nm", "nanometer": "nm", "micrometers": "µm", "um": "µm", "unknown": ""}

@@ -49,6 +49,10 @@ class Stack:
     mean: Pixels | None = None
 
     def __post_init__(self) -> None:
+        if self.no_data is not None and self.dtype.kind != "f":
+            limits = np.iinfo(self.dtype.name)  # headers keep such values as -9999 whatever the type
+            held = limits.min <= self.no_data <= limits.max and self.no_data % 1 == 0
+            self.no_data = int(self.no_data) if held else None
         plain = [f"{one:g} {self.unit}".strip() for one in self.wavelengths]
         plain = plain or [f"band {number + 1}" for number in range(self.shape[0])]
         names = [
@@ -65,9 +69,10 @@ class Stack:
 
     def measured(self, values: np.ndarray) -> np.ndarray:
         """As float32, with NaN where there is no data."""
-        floats = values.astype(np.float32)
-        if self.no_data is not None:
-            floats[floats == np.float32(self.no_data)] = np.nan
+        with np.errstate(over="ignore"):  # doubles may mark it with their lowest value
+            floats = values.astype(np.float32)
+            if self.no_data is not None:
+                floats[floats == np.float32(self.no_data)] = np.nan
         return floats
 
     def band(self, band: int | str) -> Pixels:

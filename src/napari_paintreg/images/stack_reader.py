@@ -103,7 +103,10 @@ def _of_files(paths: Sequence[Path], progress: Progress) -> tuple[Stack, dict[st
     def read(bands: slice, window: Window) -> np.ndarray:
         return np.stack([grey(image.pixels[window]) for image in images[bands]])
 
-    common = re.sub(r"[^\W_]*$", "", os.path.commonprefix([image.name for image in images]))  # noqa: RUF071 (these are names)
+    common = os.path.commonprefix([image.name for image in images])  # noqa: RUF071 (these are names)
+    if all(image.name[len(common.rstrip("0123456789")) :][:1].isdigit() for image in images):
+        common = re.sub(r"(?<=[0-9])\.[0-9]*$", "", common)  # a decimal point divides nothing
+    common = re.sub(r"[^\W_]*$", "", common)
     names = [image.name.removeprefix(common) for image in images]
     found = [re.search(r"([0-9]+(?:\.[0-9]+)?)[ _]?nm(?![a-z])", name.lower()) for name in names]
     wavelengths = [float(one[1]) for one in found if one] * all(found)

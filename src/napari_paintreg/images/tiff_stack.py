@@ -85,7 +85,8 @@ def _named(file: tifffile.TiffFile, pages: list[tifffile.TiffPage], count: int) 
     if pages[0].software == SOFTWARE:
         with suppress(ValueError, KeyError):
             own = json.loads(pages[0].description)
-            return {key: own[key] for key in ("names", "wavelengths", "unit", "no_data")}
+            named = {key: own[key] for key in ("names", "wavelengths", "unit", "no_data")}
+            return named | {"bad": frozenset(own.get("bad", ()))}
     wavelengths, unit = [], ""
     if file.is_ome:
         channels = ElementTree.fromstring(file.ome_metadata or "").findall(".//{*}Channel")
@@ -117,13 +118,14 @@ def write_bands(
 ) -> None:
     """A stack's `bands`, on the grid of the image that they are `like`, as pages that ImageJ opens with their names."""
     shape, dtype = (stack.shape[0], *like.shape), stack.dtype.newbyteorder("<")
-    size, no_data = math.prod(shape) * dtype.itemsize, stack.no_data if dtype.kind != "f" else None
+    size = math.prod(shape) * dtype.itemsize
     own = {
         "shape": shape,
         "names": stack.names,
         "wavelengths": stack.wavelengths,
         "unit": stack.unit,
-        "no_data": no_data,
+        "no_data": stack.no_data if math.isfinite(stack.no_data or 0) else None,
+        "bad": sorted(stack.bad),
     }
     tags = tags_of(replace(like, pixels=np.zeros((1, 1), np.uint8), profile=None), {**own, **note}, 0)
     tags["extratags"] += tifffile.imagej_metadata_tag({"Labels": list(stack.names)}, "<")

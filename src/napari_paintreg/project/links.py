@@ -63,7 +63,18 @@ class Linker:
             ]
             return {"path": files[0]["path"], **identify(image), "name": image.name, "files": files}
         if stack:
-            return self.link(replace(read_stack(self._store(image)), name=image.name))
+            try:
+                return self.link(replace(read_stack(self._store(image)), name=image.name))
+            except FileError as error:
+                if error.path not in stack.files:
+                    raise
+            # Its bands are out of reach. The work is saved all the same, and opening it asks for them.
+            files = [{"path": relative_path(path, self._project), "sha256": ""} for path in stack.files]
+            return {
+                "path": files[0]["path"],
+                **identify(replace(image, path=None, stack=None)),
+                "files": files,
+            }
         if not (
             image.path and image.path.is_file() and stamp_of(image.path) == image.stamp
         ) or self._is_passing(image.path):
