@@ -74,6 +74,7 @@ def main():
     network, rng = WeaveNet(), np.random.default_rng(settings.seed)
     if settings.start:
         network.load_state_dict(load_file(settings.start))
+        network.eval()  # its normalisation now stays as it will be in use
     network.to(settings.device, memory_format=torch.channels_last)
     kernels = [each for each in network.parameters() if each.ndim == 4 and min(each.shape[:2]) > 8]
     others = [each for each in network.parameters() if all(each is not kernel for kernel in kernels)]

@@ -103,11 +103,27 @@ def _paint(rng, stock):
         layer = cv2.resize(layer, SHAPE, interpolation=cv2.INTER_CUBIC)
         paint += (layer - layer.mean()) / (layer.std() + 8) * between(rng, 0.02, 0.2)
     paint += between(rng, 0.005, 0.09) * clouds(rng, between(rng, 1.5, 8), rng.uniform(-0.2, 0.6))
+    if rng.random() < 0.4:  # the grain of a film, or of a coarse ground
+        paint += between(rng, 0.008, 0.04) * clouds(rng, between(rng, 1, 3), rng.uniform(-0.7, -0.1))
     if rng.random() < 0.3:
         paint += between(rng, 0.005, 0.06) * np.rot90(
             wood_grain(SHAPE, between(rng, 3, 25), rng), rng.integers(2)
         )
     return paint
+
+
+def _strokes(rng, vectors):
+    """The cover of long strokes of the brush that run nearly along the threads, and must not be taken for them."""
+    cover = np.zeros(SHAPE, np.float32)
+    for _ in range(rng.integers(2, 9)):
+        vector, middle = complex(*any_of(rng, vectors)), complex(*rng.uniform(0, SIDE, 2))
+        heading = 1j * vector / abs(vector) * np.exp(1j * rng.normal(0, 0.12))
+        along = np.linspace(-1, 1, 12)
+        spine = middle + heading * between(rng, 25, 200) * (along + 1j * rng.normal(0, 0.07) * along**2)
+        half = 1j * heading * between(rng, 0.15, 1.1) / abs(vector) * (1.05 - along**2) ** 0.5
+        rim = np.concatenate([spine + half, (spine - half)[::-1]])
+        cv2.fillPoly(cover, [np.stack([rim.real, rim.imag], axis=1).astype(np.int32)], rng.uniform(0.4, 1))
+    return cv2.GaussianBlur(cover, (0, 0), between(rng, 0.6, 2.5))
 
 
 def _metal(rng):
@@ -134,6 +150,10 @@ def example(seed, stock):
         rng.uniform(0.05, 0.4) * smooth_noise(SHAPE, between(rng, 40, 300), rng)
     )
     shows *= np.exp(rng.normal(0, 1.5) * cv2.GaussianBlur(paint, (0, 0), between(rng, 1, 4)))
+    if rng.random() < 0.5:
+        strokes = _strokes(rng, vectors)
+        paint += strokes * between(rng, 1.2, 5) * shows.mean() * rng.choice([-1, 1], p=[0.2, 0.8])
+        shows *= 1 - rng.uniform(0, 1) * strokes
     if rng.random() < 0.25:
         shows *= smoothstep(
             clouds(rng, between(rng, 20, 100), 0.7), rng.uniform(-1.3, 0) - between(rng, 0.05, 1), 0
