@@ -138,7 +138,7 @@ def test_an_odd_picture_works_or_is_told_why_not(tmp_path, capsys, kind, command
         ]
     )
     said = "".join(capsys.readouterr())
-    if kind in ("CMYK", "3 pictures"):
+    if kind == "CMYK" or (kind == "3 pictures" and command != "align"):  # which takes them as a stack
         assert status == 1 and kind in said
     elif command in ("cracks", "decradle"):
         assert status == 0 and all(
@@ -146,7 +146,7 @@ def test_an_odd_picture_works_or_is_told_why_not(tmp_path, capsys, kind, command
             for path in tmp_path.glob("out/*.tif")
             if "density" not in path.name
         )
-    elif kind in ("blank", "saturated", "void", "tiny"):
+    elif kind in ("blank", "saturated", "void", "tiny", "3 pictures"):
         assert status in (2, 3) and ("too small" if kind == "tiny" else "blank") in said
     else:
         assert status in (0, 3)

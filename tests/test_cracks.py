@@ -137,4 +137,4 @@ def test_the_command_and_its_corrections(tmp_path, capsys):
 
 def test_the_shipped_weights_are_small():
     sizes = [path.stat().st_size for path in SHIPPED.glob("*.safetensors")]
-    assert len(sizes) == 2 and max(sizes) < 5e6
+    assert len(sizes) == 3 and max(sizes) < 5e6

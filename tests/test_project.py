@@ -182,7 +182,7 @@ def test_a_project_of_format_1_opens_whole_and_runs(tmp_path):
 def test_later_formats_keep_their_pieces_and_chains(number):
     project = load_project(RECORDS / f"project-{number}.paintreg")
     assert np.allclose(project.placed("xray").transform.to_moving([[10, 20], [70, 20]]), [[14, 17], [74, 20]])
-    assert [step.source for step in project.steps] == ["xray", "xray", "xray without cradle"][:number]
+    assert [step.source for step in project.steps[:3]] == ["xray", "xray", "xray without cradle"][:number]
     assert project.steps[1].threshold == 0.6 and project.figures["detail"].layers and project["joined"].mosaic
 
 

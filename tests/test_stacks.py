@@ -30,6 +30,7 @@ from napari_paintreg import (
 )
 from napari_paintreg.cli import main
 from napari_paintreg.geometry.transform import Transform
+from napari_paintreg.geometry.warp import warp_array
 from napari_paintreg.images import stack as stacks
 from napari_paintreg.images.image import Modality
 from napari_paintreg.progress import silent
@@ -166,7 +167,7 @@ def scanned(sample):
 
 
 def test_the_command_aligns_once_and_carries_every_band(files, scanned, tmp_path):
-    cube, true, _ = scanned
+    cube, true, truth = scanned
     header = write_envi(
         tmp_path / "scan.hdr",
         cube,
@@ -180,8 +181,8 @@ def test_the_command_aligns_once_and_carries_every_band(files, scanned, tmp_path
         and np.isnan(bands[:, 0, 0]).all()
         and np.nanmin(bands) >= 0
     )
-    soft = np.array([cv2.GaussianBlur(band, (0, 0), 1) for band in true])
-    assert np.nanmean(abs(bands - soft), axis=(1, 2)).max() < 3
+    best = np.array([warp_array(band, truth, true.shape[1:], "linear", np.nan) for band in cube])
+    assert np.nanmean(abs(bands - best), axis=(1, 2)).max() < 0.5  # of 655
     again = read_stack(tmp_path / "out/scan.tif").bands
     assert (again.names, list(again.wavelengths)) == (NAMES, [1, 2, 3, 4, 5])
     cube[::-1].tofile(tmp_path / "scan.raw")
@@ -216,7 +217,10 @@ def test_the_command_aligns_once_and_carries_every_band(files, scanned, tmp_path
         "Pb",
     ]
     red = tifffile.imread(tmp_path / "back/xrf.reference.tif")[20:-20, 20:-20, 0] / 100
-    assert abs(red - cube[3, 20:-20, 20:-20]).mean() < 2
+    y, x = np.indices(cube.shape[1:])
+    places = truth.to_reference(np.dstack([x, y])).reshape(*x.shape, 2).astype(np.float32)
+    soft = cv2.GaussianBlur(tifffile.imread(files["vis"])[..., 0] / 100, (0, 0), 0.53)
+    assert abs(red - cv2.remap(soft, places, None, cv2.INTER_CUBIC)[20:-20, 20:-20]).mean() < 1
 
 
 def test_a_project_keeps_its_stack_and_hands_on_layers_and_spectra(sample, scanned, tmp_path):

@@ -18,6 +18,7 @@ from napari_paintreg.viewing.layers import Aligned
 TOLERANCE = 0.1  # of the range from black to white
 REACHES = 128, 512  # px around the click; a region that goes further is traced on a reduced copy
 NECK_PX = 3  # half the width of a crack or split, along which a region does not spread
+MOTTLED = 2.5  # a region that grows more than so many times with the tolerance has crossed a real edge
 RIM_PX = 5  # how far a blurred edge reaches
 EXACT_PX = 0.15  # how far an outline may be simplified
 
@@ -61,6 +62,10 @@ def like_region(
         colours = np.atleast_3d((for_opencv(without_alpha(block)).astype(np.float32) - low) / (high - low))
         like = _like(colours, seed, tolerance) & present
         core, neck = _core(like, seed)
+        if tolerance < TOLERANCE:  # a strict one may stop short of the patch's edge, for mere mottling
+            wider = _like(colours, seed, min(2 * tolerance, TOLERANCE)) & present
+            if (whole := _core(wider, seed))[0].sum() < MOTTLED * core.sum():
+                like, (core, neck) = wider, whole
         left, top, width, height = cv2.boundingRect(core.view(np.uint8))
         spread = max(seed[1] - left, seed[0] - top, left + width - seed[1], top + height - seed[0])
         if spread < reach - 2 * RIM_PX:
@@ -79,7 +84,7 @@ def _disc(radius: int) -> np.ndarray:
 
 def _like(colours: np.ndarray, seed: tuple[int, int], tolerance: float) -> np.ndarray:
     """In the darks, where retouchings lie in ultraviolet, a smaller difference counts."""
-    smooth = 0.8 * np.sqrt(np.atleast_3d(cv2.GaussianBlur(colours, (0, 0), 0.8)).clip(0) + 0.03)
+    smooth = np.sqrt(np.atleast_3d(cv2.GaussianBlur(colours, (0, 0), 0.8)).clip(0) + 0.03)
     return np.sqrt(np.square(smooth - smooth[seed]).mean(axis=2)) <= tolerance
 
 
