@@ -15,6 +15,7 @@ from napari_paintreg import load_project, read_image, save_project, write_image
 from napari_paintreg.batch.folders import contents_of
 from napari_paintreg.cli import main
 from tests.test_mosaic import cut
+from tests.test_stacks import CUBE, write_envi
 
 
 @pytest.fixture
@@ -202,3 +203,9 @@ def test_only_a_whole_word_names_a_folder_of_tiles(tmp_path):
         (tmp_path / name / "a.tif").touch()
     sources = contents_of(tmp_path, tmp_path / "out/a").sources
     assert {name for name, source in sources.items() if source.path.is_dir()} == tiled
+
+
+def test_a_cube_is_one_image_and_its_values_are_not_called_unused(tmp_path):
+    write_envi(tmp_path / "scan.hdr", CUBE)
+    contents = contents_of(tmp_path, tmp_path / "out/painting")
+    assert list(contents.sources) == ["scan"] and not contents.unused

@@ -12,6 +12,7 @@ from napari_paintreg.batch.overall_view import WIDER, overall_view, shown_area
 from napari_paintreg.cradle.detection.photograph import has_colours
 from napari_paintreg.errors import FileError
 from napari_paintreg.images.channels import is_colour
+from napari_paintreg.images.envi import header_of
 from napari_paintreg.images.image import Image, Modality, guess_modality
 from napari_paintreg.images.reader import entries_of, is_image, name_of
 from napari_paintreg.images.stack_reader import read_any
@@ -64,7 +65,8 @@ def contents_of(folder: Path, out: Path) -> Contents:
                 if path.resolve() not in visited:
                     walk(path, own)
             elif not is_image(path):
-                unused[path] = "it is no image that we read"
+                if not header_of(path):  # a cube's values are read through its header
+                    unused[path] = "it is no image that we read"
             elif place != folder and is_result(path) and _has_record(place):
                 unused[path] = "it is an earlier result"
             elif place != folder and _names_tiles(place.name):
