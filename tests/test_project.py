@@ -289,3 +289,15 @@ def test_a_wrong_word_is_refused():
     for words in ((["TIFF"],), (["tiff"], "finest")):
         with pytest.raises(UsageError, match="is none of"):
             HandOff(*words)
+
+
+def test_work_is_saved_though_a_file_that_is_read_on_demand_has_gone(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 255, (12_000, 12_000), np.uint8)
+    tifffile.imwrite(path := tmp_path / "large.tif", pixels)
+    project = Project([Entry(read_image(path), mm_per_px=0.25)], "large")
+    away = path.rename(tmp_path / "away.tif")
+    save_project(project, tmp_path / "job.paintreg")
+    with pytest.raises(PaintregError, match=r"large\.tif: it is missing"):
+        load_project(tmp_path / "job.paintreg")
+    entry = load_project(tmp_path / "job.paintreg", locate=lambda _: away)["large"]
+    assert entry.mm_per_px == 0.25 and np.array_equal(entry.image.pixels[:9, :9], pixels[:9, :9])

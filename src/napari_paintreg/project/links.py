@@ -53,34 +53,30 @@ class Linker:
     def link(self, image: Image) -> Record:
         """Pixels that are not, or no longer, those of a file are given one."""
         self._progress(0, f"Reading {image.name}")
-        if (stack := image.bands) and all(
-            path.is_file() and stamp_of(path) == stamp and not self._is_passing(path)
-            for path, stamp in stack.files.items()
+        stamps = image.bands.files if image.bands else {image.path: image.stamp}
+        if not all(
+            path and path.is_file() and stamp_of(path) == stamp and not self._is_passing(path)
+            for path, stamp in stamps.items()
         ):
-            files = [
-                {"path": relative_path(path, self._project), "sha256": file_hash(path)}
-                for path in stack.files
-            ]
-            return {"path": files[0]["path"], **identify(image), "name": image.name, "files": files}
-        if stack:
             try:
-                return self.link(replace(read_stack(self._store(image)), name=image.name))
+                stored = self._store(image)
             except FileError as error:
-                if error.path not in stack.files:
+                if error.path.absolute() not in [path.absolute() for path in image.files]:
                     raise
-            # Its bands are out of reach. The work is saved all the same, and opening it asks for them.
-            files = [{"path": relative_path(path, self._project), "sha256": ""} for path in stack.files]
-            return {
-                "path": files[0]["path"],
-                **identify(replace(image, path=None, stack=None)),
-                "files": files,
-            }
-        if not (
-            image.path and image.path.is_file() and stamp_of(image.path) == image.stamp
-        ) or self._is_passing(image.path):
-            image = replace(image, path=self._store(image), upright=True)
-        assert image.path is not None
-        return {"path": relative_path(image.path, self._project), **identify(image), "name": image.name}
+                # Its pixels are out of reach. The work is saved all the same, and opening it asks for them.
+                height, width = image.shape
+                return self._entry(image, {"sha256": "", "width": width, "height": height}, lambda _: "")
+            image = (
+                replace(read_stack(stored), name=image.name)
+                if image.bands
+                else replace(image, path=stored, upright=True)
+            )
+        return self._entry(image, identify(image), file_hash)
+
+    def _entry(self, image: Image, identity: Record, hashed: Callable[[Path], str]) -> Record:
+        files = [{"path": relative_path(path, self._project), "sha256": hashed(path)} for path in image.files]
+        entry = {"path": files[0]["path"], **identity, "name": image.name}
+        return entry | {"files": files} if image.bands else entry
 
     def _is_passing(self, path: Path) -> bool:
         """Whether a file belongs to another recovery copy, and so will not last."""
