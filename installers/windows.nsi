@@ -62,6 +62,9 @@ Section
     Abort
   ${EndIf}
 
+  SetDetailsPrint textonly
+  RMDir /r "$INSTDIR\downloads"
+  SetDetailsPrint both
   WriteRegStr HKCU "${LISTED}" DisplayVersion "${VERSION}"
   CreateShortcut "$SMPROGRAMS\Paintreg.lnk" "${HERE}\pythonw.exe" "${START}" "$INSTDIR\icon.ico"
   FileOpen $0 "$INSTDIR\paintreg.cmd" w
