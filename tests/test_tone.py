@@ -160,6 +160,16 @@ def test_infrared_less_the_photograph_shows_the_underdrawing_and_outlives_the_re
         Results().image(project.with_alignment("sample IRR", None), step.name)
 
 
+def test_a_change_of_hue_shows_though_the_later_state_has_no_kind():
+    before = np.random.default_rng(0).integers(60, 200, (200, 300, 3), np.uint8)
+    after = before.copy()
+    after[90:100, 140:150] = before[90:100, 140:150] + np.array([30, -15, 0])  # as light as it was
+    vis, later = Image(before, "vis", "VIS"), Image(after, "later")
+    project = Project().with_image(vis).with_image(later).with_same_position("later", "vis")
+    found = np.asarray(Results().make(project, DifferenceStep("vis", "later", "vis")).picture) / 32768 - 1
+    assert found[93:97, 143:147, :3].mean(axis=(0, 1)) == pytest.approx([30 / 255, -15 / 255, 0], abs=0.025)
+
+
 def test_pictures_that_are_burnt_out_have_no_difference():
     white = Image(np.full((90, 120), 255, np.uint8), "white")
     with pytest.raises(UsageError, match="burnt out"):

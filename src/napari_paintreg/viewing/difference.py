@@ -23,7 +23,7 @@ from napari_paintreg.images.channels import (
     without_alpha,
 )
 from napari_paintreg.images.credits import combined
-from napari_paintreg.images.image import Image
+from napari_paintreg.images.image import Image, Modality
 from napari_paintreg.images.pixels import Computed, Pixels, Window, grown, tiles
 from napari_paintreg.images.pyramid import enlarged
 from napari_paintreg.progress import Progress, in_parallel, part
@@ -74,8 +74,11 @@ class Difference:
 
 def difference(first: Aligned, second: Aligned, on: Image, progress: Progress) -> Difference:
     """The first less the second, on the grid of the image that both are aligned to."""
-    states = first.image.modality is second.image.modality
-    grey = not (states and is_colour(first.image.pixels) and is_colour(second.image.pixels))
+    kinds = {first.image.modality, second.image.modality}
+    colour = is_colour(first.image.pixels) and is_colour(second.image.pixels)
+    # In grey, a change of hue alone would not show, so a colour picture of no stated kind is a further state.
+    states = len(kinds) == 1 or (colour and Modality.OTHER in kinds)
+    grey = not (states and colour)
     grid = Grid(on.shape)
     first.prepare(part(progress, 0, 0.1))
     second.prepare(part(progress, 0.1, 0.2))
