@@ -1,6 +1,9 @@
 """The report and the viewer, as a browser and a word processor read them."""
 
+import base64
+import json
 import os
+import re
 import shutil
 import subprocess
 import zipfile
@@ -15,16 +18,25 @@ from selenium import webdriver
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from napari_paintreg import (
+    Alignment,
+    DifferenceStep,
+    Entry,
     Examination,
     HandOff,
+    Image,
     Mark,
+    Project,
+    ToneStep,
     View,
     add_mark,
     load_project,
+    read_image,
     run_project,
     save_project,
 )
 from napari_paintreg.export import viewer
+from napari_paintreg.geometry.transform import Transform
+from napari_paintreg.verdict import Verdict
 from tests.test_condition import HOSTILE, IRR, UV, VIS, square
 
 
@@ -148,3 +160,81 @@ def test_the_viewer_shows_true_pixels_and_follows_mouse_and_fingers(
         browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     assert state()["zoom"] == pytest.approx(2, rel=0.02)
     assert not browser.find_element("id", "missing").is_displayed() and not browser.get_log("browser")
+
+
+def pair(vis, irr, matrix=None, verdict="good"):
+    """Two images that are known to lie so."""
+    placed = replace(
+        Alignment.coinciding(vis, vis),
+        transform=Transform(np.eye(3) if matrix is None else np.array(matrix, float)),
+        moving_shape=irr.shape,
+        verdict=Verdict(verdict),
+    )
+    return Project([Entry(vis), Entry(irr, alignments={vis.name: placed})], vis.name)
+
+
+def report_pictures(folder):
+    """By the start of their captions."""
+    tags = re.findall("<img[^>]*>", (folder / "report.html").read_text("utf-8"))
+    jpegs = {re.search('alt="([^".]*)', tag)[1]: re.search('base64,([^"]*)', tag)[1] for tag in tags}
+    return {
+        name: cv2.imdecode(np.frombuffer(base64.b64decode(jpeg), np.uint8), cv2.IMREAD_GRAYSCALE)
+        for name, jpeg in jpegs.items()
+    }
+
+
+def patch_size(picture):
+    """The width and height of the largest light thing."""
+    stats = cv2.connectedComponentsWithStats((picture > 128).view(np.uint8))[2][1:]
+    return stats[stats[:, 4].argmax(), 2:4].tolist()
+
+
+def test_what_is_square_on_the_painting_is_square_in_print(tmp_path):
+    pixels = np.zeros((150, 400), np.uint8)
+    pixels[50:100, 200:300] = 255
+    project = Project([Entry(Image(pixels, "p", aspect=2))], "p").with_step(ToneStep("p"))
+    view = View(("p",), "blink", (199.5, 74.5), 1, (400, 150), (0, 0))
+    run_project(replace(project, figures={"Figure": view}), tmp_path)
+    assert patch_size(cv2.imread(tmp_path / "figures/Figure.png", cv2.IMREAD_GRAYSCALE)) == [100, 100]
+    pictures = report_pictures(tmp_path)
+    for name in ("Plate 1", "Figure", "Before", "After"):
+        width, height = patch_size(pictures[name])
+        assert height == pytest.approx(width, rel=0.02)
+
+
+@pytest.mark.parametrize("width", [280, 40])
+def test_a_plate_shows_what_lies_beyond_the_reference(tmp_path, width):
+    wider = np.zeros((300, 400), np.uint8)
+    wider[100:160, 10:90] = 255
+    project = pair(
+        Image(wider[50:250, 100 : 100 + width], "vis"),
+        Image(wider, "irr"),
+        [[1, 0, 100], [0, 1, 50], [0, 0, 1]],
+    )
+    run_project(replace(project, hand_off=HandOff({"report"}, results=False)), tmp_path)
+    plate = report_pictures(tmp_path)["Plate 2"]
+    assert ("other, aligned to vis" in (tmp_path / "report.html").read_text("utf-8")) == (width > 40)
+    assert plate.shape == (300, 400) and patch_size(plate) == [80, 60]
+
+
+def test_doubts_and_the_present_scale_reach_all_that_is_made_of_an_image(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 200, (120, 400, 3), np.uint8)
+    vis, irr = Image(pixels, "vis", "VIS", ppi=72), Image(pixels[..., 0], "irr", "IRR")
+    project = pair(vis, irr, verdict="check").with_step(DifferenceStep("vis", "irr", "vis"))
+    project = project.with_step(ToneStep("irr less vis")).with_step(ToneStep("vis"))
+    view = View(("vis",), "blink", (199.5, 59.5), 1, (400, 120), (0, 0))
+    project = replace(project, hand_off=HandOff({"viewer"}, false_colour=True), figures={"Figure": view})
+
+    def doubted(project):
+        run_project(project, tmp_path, replace=True)
+        page = (tmp_path / "viewer/painting.html").read_text("utf-8")
+        layers = json.loads(re.search('id="content">(.*?)</script>', page)[1])["layers"]
+        return {layer["name"] for layer in layers if "doubt" in layer["remark"]}
+
+    project, differences = project.with_entry("vis", mm_per_px=0.1), {"irr less vis", "irr less vis toned"}
+    assert doubted(project) == {"irr", "irr false colour (uncalibrated)", *differences}
+    assert read_image(tmp_path / "differences/irr less vis.tif").ppi == pytest.approx(254)
+    project = project.with_reference("irr").with_alignment("vis", pair(irr, vis).alignment("vis"))
+    assert doubted(project.with_entry("irr", mm_per_px=0.13)) == differences
+    assert read_image(tmp_path / "differences/irr less vis.tif").ppi == pytest.approx(25.4 / 0.13)
+    assert (cv2.imread(tmp_path / "figures/Figure.png")[106, :, 0] == 255).sum() == 77  # 10 mm

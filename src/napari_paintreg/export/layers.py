@@ -87,17 +87,22 @@ def write_pyramid(path: Path, layer: Layer, grid: Grid, reference: Image, progre
 
 def figure_layers(
     project: Project, results: Results
-) -> Iterator[tuple[str, View, list[Layer], float | None]]:
-    """Each figure whose layers are there: its name and view, the layers on its reference, and that one's scale."""
+) -> Iterator[tuple[str, View, list[Layer], float | None, float]]:
+    """Each figure whose layers are there: its name, view and layers, and its reference's scale and aspect."""
     for name, view in project.figures.items():
         then = replace(project, reference=view.on or project.reference)
         every: list[Layer] = [*(aligned := results.layers(then)), *false_colours(aligned)]
-        if set(view.layers) <= {layer.name for layer in every}:
-            yield name, view, every, then.mm_per_px
+        if then.reference and set(view.layers) <= {layer.name for layer in every}:
+            yield name, view, every, project.scale(then.reference), project[then.reference].image.aspect
 
 
 def save_figure(
-    path: Path, view: View, layers: Sequence[Layer], mm_per_px: float | None, progress: Progress
+    path: Path,
+    view: View,
+    layers: Sequence[Layer],
+    mm_per_px: float | None,
+    aspect: float,
+    progress: Progress,
 ) -> None:
     """A PNG with labels and a scale bar."""
     progress(0, f"Drawing {path.name}")
@@ -107,5 +112,8 @@ def save_figure(
     credits = combined(layer.credits for layer in layers if layer.name in view.layers)
     view = view.for_print
     write_png(
-        path, figure(view, layers, mm_per_px), credits, view.width_mm and view.size[0] * 25.4 / view.width_mm
+        path,
+        figure(view, layers, mm_per_px, aspect),
+        credits,
+        view.width_mm and view.size[0] * 25.4 / view.width_mm,
     )

@@ -56,8 +56,8 @@ def planned_outputs(project: Project, results: Results, done: Done, folder: Path
             made = results.ready(project, step.name)
             image = _true_to_scale(project, made.image)
             yield _output(folder / step.folder, step.name, ".tif", step.write_as_seen, image, made.look)
-    for name, view, layers, scale in figure_layers(project, results):
-        yield _output(folder / "figures", name, ".png", save_figure, view, layers, scale)
+    for name, *drawn in figure_layers(project, results):
+        yield _output(folder / "figures", name, ".png", save_figure, *drawn)
     if project.condition.marks:
         found = survey(project)
         for name, write in _CONDITION.items():
@@ -81,14 +81,16 @@ def _stacks(project: Project, results: Results) -> dict[str, list[Aligned]]:
 
     The reference's come first. A mosaic, or an image with versions, that is not aligned has a grid of its own.
     """
-    stacks = [results.layers(project)] if project.aligned else []
+    marked = project.reference and survey(project).marks
+    stacks = [results.layers(project)] if project.aligned or marked else []
     placed = {layer.name for stack in stacks for layer in stack}
     apart = [
         entry
         for entry in project.entries
         if entry.name not in placed and (entry.mosaic or len(project.versions(entry.name)) > 1)
     ]
-    for entry in apart or ([] if stacks else project.entries):
+    others = [entry for entry in project.entries if entry.name not in placed and not project.aligned]
+    for entry in apart or others:
         stacks.append([results.ready(project, name).layer for name in project.versions(entry.name)])
     return {
         f"{project.name} {stack[0].name}" if number else project.name: stack
@@ -138,24 +140,37 @@ def _subject(project: Project, results: Results) -> Subject:
     stack, choices = results.layers(project), project.hand_off
     grid = stack_grid(stack, dataclasses.replace(choices, resolution=Resolution.REFERENCE))
     left, top = map(int, grid.origin)
-    remarks = {layer.name: "" for layer in stack}
-    for name in remarks:
-        if step := project.step(name):
-            remarks[name] += "Processed. " if step.faithful else "Processed as an aid to the eye. "
-        if any(
-            project.verdicts.get(project[one].name, "good") != "good"
-            for one in (step.inputs if step else [name])
-        ):
-            remarks[name] += "Its alignment is in doubt."
+    mixed = false_colours(stack) if choices.false_colour else []
+    made_of = {layer.name: [layer.name] for layer in stack}
+    made_of |= {layer.name: [layer.visible.name, layer.other.name] for layer in mixed}
+    remarks = {name: _remark(project, names) for name, names in made_of.items()}
     layers = sorted(stack, key=lambda layer: project.step(layer.name) is not None)
     return Subject(
         project.examination.title or project.name,
         project.examination,
-        [*layers, *(false_colours(stack) if choices.false_colour else ())],
+        [*layers, *mixed],
         remarks,
         (left, top, left + grid.shape[1], top + grid.shape[0]),
         survey(project),
     )
+
+
+def _remark(project: Project, names: Sequence[str]) -> str:
+    """What a reader should know of a layer that is made of these images."""
+    steps = [step for name in names if (step := project.step(name))]
+    words = "Processed. " if all(step.faithful for step in steps) else "Processed as an aid to the eye. "
+    doubtful = any(_in_doubt(project, name) for name in names)
+    return words * bool(steps) + "Its alignment is in doubt." * doubtful
+
+
+def _in_doubt(project: Project, name: str) -> bool:
+    """Whether an image, or any that went into it, is doubtfully aligned to the grid that it was laid on."""
+    if project.verdicts.get(project[name].name, "good") != "good":
+        return True
+    if (step := project.step(name)) is None:
+        return False
+    then = dataclasses.replace(project, reference=project[step.source].name)
+    return any(_in_doubt(then, one) for one in step.inputs)
 
 
 def _reports(project: Project, results: Results, done: Done, folder: Path) -> Iterator[Output]:

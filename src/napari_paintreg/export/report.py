@@ -19,6 +19,7 @@ from napari_paintreg.export.document import (
     Table,
 )
 from napari_paintreg.export.layers import figure_layers
+from napari_paintreg.geometry.transform import outline
 from napari_paintreg.images.channels import is_colour
 from napari_paintreg.images.credits import ARTIST, COPYRIGHT
 from napari_paintreg.images.image import Image
@@ -28,12 +29,13 @@ from napari_paintreg.project.marking import survey
 from napari_paintreg.project.model import Project
 from napari_paintreg.project.results import Results
 from napari_paintreg.records.record import identify
-from napari_paintreg.steps.section import Section, whole
+from napari_paintreg.steps.section import Section
 from napari_paintreg.steps.step import Input, Made
-from napari_paintreg.viewing.comparison import Mode, View, compose, figure
+from napari_paintreg.viewing.comparison import Mode, View, figure, in_true_shape
 
 PLATE_PX = 1800  # along the longer side: about 230 ppi in print
 GAP_MM = 4
+FARTHEST = 0.5  # of the reference's size: further beyond it, an alignment is a guess
 
 
 def report_parts(
@@ -74,36 +76,40 @@ def _front(project: Project) -> Iterator[Part]:
     yield from (Paragraph(text) for text in about.text.splitlines() if text.strip())
 
 
-def _whole(name: str, shape: tuple[int, int]) -> View:
-    grid = whole(shape, PLATE_PX)
-    height, width = grid.shape
-    centre = width * grid.pixel / 2 - 0.5, height * grid.pixel / 2 - 0.5
-    return View(
-        (name,), Mode.BLINK, centre, grid.pixel, (width, height), (0, 0), ink=max(1, max(grid.shape) / 900)
-    )
+def _whole(name: str, on: Image, reach: np.ndarray | None = None) -> View:
+    """All of an image, and as far beyond it as some (N, 2) points `reach`."""
+    size = np.array(on.shape[::-1])
+    start, end = np.zeros(2), size
+    if reach is not None:
+        reach = np.rint(reach)
+        start, end = np.minimum(reach.min(axis=0), 0), np.maximum(reach.max(axis=0) + 1, size)
+    across, down = end - start
+    pixel = float(max(1, across / PLATE_PX, down * max(1, on.aspect) / PLATE_PX))
+    width, height = max(1, int(across / pixel)), max(1, int(down / pixel))
+    x, y = (start + np.array([width, height]) * pixel / 2 - 0.5).tolist()
+    ink = max(1, max(width, height * on.aspect) / 900)
+    return View((name,), Mode.BLINK, (x, y), pixel, (width, height), (0, 0), ink=ink)
 
 
 def _plate(project: Project, results: Results, number: int, name: str) -> Picture:
     source = results.ready(project, name)
-    on = source.reference.image if source.placed and source.reference else source.image
-    colours = figure(_whole(name, on.shape), [source.layer], project.scale(on.name))
-    caption = f"Plate {number}. {name}: {source.image.modality}" + f", aligned to {on.name}" * bool(
-        source.placed
-    )
+    on, layer, reach = source.image, replace(source.layer, transform=None), None
+    if source.placed and source.reference:
+        rim = source.placed.accepted.to_reference(outline(source.image.shape, 16))
+        if (abs(rim / source.reference.image.shape[::-1] - 0.5) <= 0.5 + FARTHEST).all():
+            on, layer, reach = source.reference.image, source.layer, rim
+    colours = figure(_whole(name, on, reach), [layer], project.scale(on.name), on.aspect)
+    aligned = f", aligned to {on.name}" * bool(layer.transform)
+    caption = f"Plate {number}. {name}: {source.image.modality}{aligned}"
     room = PAGE_MM[0], PAGE_MM[1] - 60 * (number == 1 and not project.examination.text)
-    return Picture.of(f"{caption}. {_credits(source.image)}".strip(), _square(colours, on.aspect), room)
-
-
-def _square(colours: np.ndarray, aspect: float) -> np.ndarray:
-    """With square pixels."""
-    return colours if aspect == 1 else colours[np.arange(0, len(colours) - 0.5, 1 / aspect).astype(int)]
+    return Picture.of(f"{caption}. {_credits(source.image)}".strip(), colours, room)
 
 
 def _figures(project: Project, results: Results) -> Iterator[Part]:
     pictures, left_out = [], list(project.figures)
-    for name, view, layers, scale in figure_layers(project, results):
+    for name, view, layers, scale, aspect in figure_layers(project, results):
         room = min(view.width_mm or PAGE_MM[0], PAGE_MM[0]), PAGE_MM[1]
-        colours = figure(replace(view, width_mm=room[0]).for_print, layers, scale)
+        colours = figure(replace(view, width_mm=room[0]).for_print, layers, scale, aspect)
         pictures.append(Picture.of(f"{name}. {view.caption}".strip(), colours, room))
         left_out.remove(name)
     if project.figures:
@@ -117,13 +123,12 @@ def _condition(project: Project, results: Results) -> Iterator[Part]:
         return
     found = survey(project)
     base = results.ready(project, found.image.name).layer
-    view = _whole(base.name, base.image.shape)
-    colours = compose(view, [mapped(found, base.seen(view.grid), view.grid, view.ink)], found.mm_per_px)
+    view = _whole(base.name, base.image)
+    paint = mapped(found, base.seen(view.grid), view.grid, view.ink)
+    colours = in_true_shape(view, [paint], found.mm_per_px, base.image.aspect)
     yield Heading("Condition", 2, new_page=True)
     room = PAGE_MM[0], PAGE_MM[1] - 8 * min(len(found.totals) + 1, 10)
-    yield Pictures(
-        [Picture.of(f"The condition map, on {base.name}.", _square(colours, base.image.aspect), room)]
-    )
+    yield Pictures([Picture.of(f"The condition map, on {base.name}.", colours, room)])
     headings, *rows = found.rows()
     if rows:
         yield Table(headings, rows, (0.4, 0.15, 0.15, 0.15, 0.15), [one.colour for one in found.totals])

@@ -15,6 +15,7 @@ from napari_paintreg.records.outputs import output_files
 from napari_paintreg.steps.section import Section, overview
 from napari_paintreg.steps.step import Input, Made, Step
 from napari_paintreg.viewing.difference import Difference, difference
+from napari_paintreg.viewing.framing import squared
 from napari_paintreg.viewing.layers import Aligned
 
 
@@ -89,9 +90,11 @@ class DifferenceStep(Step[Difference]):
 
     def write(self, made: Made[Difference], source: Input, folder: Path, progress: Progress) -> list[Path]:
         note = {"processing": self.describe(made.result), "version": __version__}
-        write_image(self.files(folder)[0], made.picture, description=note, progress=progress)
+        image = replace(made.picture, ppi=25.4 / scale) if (scale := source.own_scale) else made.picture
+        write_image(self.files(folder)[0], image, description=note, progress=progress)
         return self.files(folder)
 
     def section(self, made: Made[Difference], source: Input) -> Section:
         words = self.describe(made.result)
-        return Section(self.name, words, f"“{self.name}” is {words}", {"The whole": overview(made.picture)})
+        pictures = {"The whole": squared(overview(made.picture), made.picture.aspect)}
+        return Section(self.name, words, f"“{self.name}” is {words}", pictures)

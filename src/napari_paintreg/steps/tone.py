@@ -11,7 +11,7 @@ from napari_paintreg.images.writer import write_image
 from napari_paintreg.progress import Progress
 from napari_paintreg.steps.section import Section, overview
 from napari_paintreg.steps.step import Input, Made, Step, option
-from napari_paintreg.viewing.framing import Crop, framed
+from napari_paintreg.viewing.framing import Crop, framed, squared
 from napari_paintreg.viewing.layers import Look
 from napari_paintreg.viewing.tone import STRAIGHT, WHITE, Curve, Toning, toned
 
@@ -97,6 +97,9 @@ class ToneStep(Step[Image]):
         shown = framed(made.result, self.degrees, self.crop)
         levels = [shown.pixels, *shown.stored_levels]
         small = next((level for level in levels[::-1] if max(level.shape) >= 900), levels[0])
-        pictures = {"Before": overview(source.image), "After": overview(replace(shown, pixels=small))}
+        pictures = {
+            "Before": squared(overview(source.image), source.image.aspect),
+            "After": squared(overview(replace(shown, pixels=small)), shown.aspect),
+        }
         method = f"“{self.name}” is “{self.source}”, toned for viewing: {self.describe()}."
         return Section(self.name, f"Toned for viewing: {self.describe()}.", method, pictures)

@@ -138,10 +138,23 @@ class View:
         return Grid((height, width), self.pixel, (float(x), float(y)))
 
 
-def figure(view: View, layers: Sequence[Layer], mm_per_px: float | None = None) -> np.ndarray:
-    """(height, width, 3) sRGB, with labels and a scale bar."""
+def figure(
+    view: View, layers: Sequence[Layer], mm_per_px: float | None = None, aspect: float = 1
+) -> np.ndarray:
+    """(height, width, 3) sRGB, with labels and a scale bar. `aspect` is that of the reference's pixels."""
     by_name = {layer.name: layer for layer in layers}
-    return compose(view, [by_name[name].seen(view.grid) for name in view.layers], mm_per_px)
+    return in_true_shape(view, [by_name[name].seen(view.grid) for name in view.layers], mm_per_px, aspect)
+
+
+def in_true_shape(
+    view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None, aspect: float
+) -> np.ndarray:
+    """As `compose`, but with square pixels: the height changes, and the letters keep their shape."""
+    if aspect != 1:
+        (width, height), (x, y) = view.size, view.cursor
+        view = replace(view, size=(width, max(1, round(height * aspect))), cursor=(x, round(y * aspect)))
+        pictures = [cv2.resize(one, view.grid.shape[::-1]) for one in pictures]
+    return compose(view, pictures, mm_per_px)
 
 
 def compose(view: View, pictures: Sequence[np.ndarray], mm_per_px: float | None) -> np.ndarray:

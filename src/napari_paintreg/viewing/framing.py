@@ -55,6 +55,11 @@ def framed(image: Image, degrees: float, crop: Crop | None) -> Image:
     return replace(image, pixels=whole, stored_levels=tuple(levels), aspect=1 if degrees else image.aspect)
 
 
+def squared(colours: np.ndarray, aspect: float) -> np.ndarray:
+    """A small picture with square pixels, and as many across."""
+    return cv2.resize(colours, (colours.shape[1], max(1, round(len(colours) * aspect))))
+
+
 def straightening(start: np.ndarray, end: np.ndarray) -> float:
     """The degrees that make a line level or plumb, whichever is nearer."""
     across, down = end - start
