@@ -20,6 +20,7 @@ from napari_paintreg import (
     Image,
     Mark,
     Project,
+    ToneStep,
     UsageError,
     add_mark,
     align,
@@ -82,6 +83,15 @@ def test_the_wand_follows_a_thin_line_and_a_region_larger_than_its_window_and_re
             like_region(image, np.array(spot))
 
 
+@pytest.mark.parametrize(("width", "grey"), [(3, 40), (3, 140), (14, 40)])
+def test_a_long_split_is_mapped_at_its_true_width(width, grey):
+    pixels = np.full((1200, 3000), 200, np.uint8)
+    pixels[601 : 601 + width, 100:2900] = grey
+    for image, spot in ((pixels, [120.0, 602]), (pixels.T, [602.0, 2000])):
+        found = like_region(Image(image, shown=(0, 255)), np.array(spot))
+        assert found.area == pytest.approx(2800 * width, rel=0.02)
+
+
 @given(st.integers(0, 10**6))
 def test_an_outline_holds_exactly_the_pixels_of_its_mask(seed):
     mask = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(40, 50)), (0, 0), 1.5) > 0.05
@@ -103,6 +113,7 @@ def test_overlaps_count_once_and_per_cents_are_of_the_drawn_edge():
         survey(project).totals[0].percent == pytest.approx(2.5)
         and "drawn edge (100 cm²)" in survey(project).basis()
     )
+    assert "beyond that, of 1 of the marks" in survey(project).basis()
     project = erased(project, shapely.box(105, 15, 115, 25), "p", "loss")
     assert survey(project).totals[0].area == pytest.approx(2.25)
     assert survey(project.with_entry("p", mm_per_px=None)).rows()[0][2] == "px²"
@@ -190,6 +201,16 @@ def test_the_exports_agree_survive_a_run_and_keep_text_as_text(aligned, tmp_path
     assert layers[f"condition: {HOSTILE}"].numpy()[..., 3].sum() == 2400 and "condition: legend" in layers
     run_project(replace(load_project(tmp_path / "job.paintreg"), condition=aligned.condition), out)
     assert not list((out / "condition").iterdir()) and (out / "earlier/condition/map.svg").exists()
+
+
+def test_the_map_is_in_the_photoshop_file_though_nothing_is_aligned(tmp_path):
+    project = plain().with_image(Image(np.eye(50, dtype=np.uint8), "xray")).with_step(ToneStep("xray"))
+    project = add_mark(project, Mark("area", "p", square(9.5, 9.5, 20), "loss"))
+    assert "beyond" not in survey(project).basis()
+    run_project(replace(project, hand_off=HandOff({"psd"})), tmp_path)
+    layers = {layer.name: layer for layer in PSDImage.open(tmp_path / "painting.psd")}
+    assert layers["condition: loss"].numpy()[..., 3].sum() == 400
+    assert [layer.name for layer in PSDImage.open(tmp_path / "painting xray.psd")] == ["xray", "xray toned"]
 
 
 def test_a_line_that_crosses_itself_is_cut_only_where_it_is_erased():

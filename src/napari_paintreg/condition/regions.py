@@ -1,5 +1,7 @@
 """Turn pixels into outlines: a brush's stroke, or the region that is like a clicked spot."""
 
+import math
+from itertools import count
 from typing import Any
 
 import contourpy
@@ -16,7 +18,9 @@ from napari_paintreg.progress import Progress, silent
 from napari_paintreg.viewing.layers import Aligned
 
 TOLERANCE = 0.1  # of the range from black to white
-REACHES = 128, 512  # px around the click; a region that goes further is traced on a reduced copy
+REACH = 128  # px around the click, at first
+MOST_PIXELS = 2**20  # of a window; a region that needs more is traced on a reduced copy
+THIN_PX, MOST_IF_THIN = 48, 2**23  # but reducing would widen a region that is narrower than this
 NECK_PX = 3  # half the width of a crack or split, along which a region does not spread
 MOTTLED = 2.5  # a region that grows more than so many times with the tolerance has crossed a real edge
 RIM_PX = 5  # how far a blurred edge reaches
@@ -49,13 +53,16 @@ def like_region(
     if not inside(point, image.shape):
         raise UsageError(f"That spot lies outside {image.name}.")
     low, high = Aligned(image).limits
-    levels = range(1, image.pyramid.index_within(REACHES[-1]) + 1)
-    tries = [(0, reach) for reach in REACHES] + [(index, REACHES[-1]) for index in levels]
-    for number, (index, reach) in enumerate(tries):
-        progress(number / len(tries), "Finding the region")
+    spot = np.clip(np.floor(point[::-1] + 0.5), 0, np.subtract(image.shape, 1)).astype(int)
+    ends, most = np.array([spot - REACH, spot + REACH + 1]), MOST_PIXELS  # rows and columns of the window
+    for number in count():
+        progress(number / (number + 3), "Finding the region")
+        ends = ends.clip(0, image.shape)
+        index = max(0, math.ceil(math.log(math.prod(np.ptp(ends, axis=0).tolist()) / most, 4)))
         level = image.pyramid.level(index)
-        x, y = np.clip((point + 0.5) // 2**index, 0, np.array(level.shape[1::-1]) - 1).astype(int).tolist()
-        (rows, columns), _ = grown(np.s_[y : y + 1, x : x + 1], reach, level.shape)
+        y, x = np.minimum(spot >> index, np.subtract(level.shape[:2], 1)).tolist()
+        first, last = ends[0] >> index, np.minimum(-(-ends[1] >> index), level.shape[:2])
+        rows, columns = map(slice, first.tolist(), last.tolist())
         block, seed = level[rows, columns], (y - rows.start, x - columns.start)
         if not (present := holds_data(block))[seed]:
             raise UsageError(f"{image.name} holds no picture at that spot.")
@@ -67,9 +74,13 @@ def like_region(
             if (whole := _core(wider, seed))[0].sum() < MOTTLED * core.sum():
                 like, (core, neck) = wider, whole
         left, top, width, height = cv2.boundingRect(core.view(np.uint8))
-        spread = max(seed[1] - left, seed[0] - top, left + width - seed[1], top + height - seed[0])
-        if spread < reach - 2 * RIM_PX:
+        gaps = np.array([[top, left], np.subtract(core.shape, (top + height, left + width))])
+        if not (cut := (gaps < 2 * RIM_PX) & (ends != [(0, 0), image.shape])).any():
             break
+        further = np.maximum(np.array([height, width]) << index, max(REACH, np.ptp(ends, axis=0).max() // 8))
+        ends = ends + cut * [-further, further]
+        thickness = 2 * cv2.distanceTransform(np.pad(core, 1).view(np.uint8), cv2.DIST_L2, 3).max()
+        most = MOST_IF_THIN if thickness * 2**index < THIN_PX else MOST_PIXELS
     box, _ = grown(np.s_[top : top + height, left : left + width], 3 * RIM_PX, core.shape)
     cover = _snapped(colours[box], core[box], (present & ~like)[box], present[box], tolerance)
     body = cv2.morphologyEx((cover > 0.5).view(np.uint8), cv2.MORPH_OPEN, _disc(neck))

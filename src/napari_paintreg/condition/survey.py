@@ -11,6 +11,7 @@ from napari_paintreg.condition.marks import Condition, Kind, Mark
 from napari_paintreg.images.image import Image
 
 NUMBERED_COLOUR = "#ffffff"
+SLIP = 0.05  # of a mark may lie off the painting without a word
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,16 @@ class Survey:
             for one in self.totals
         ]
 
+    @cached_property
+    def _beyond(self) -> int:
+        """How many areas and lines lie off the painting, by more than a slip of the hand."""
+        count = 0
+        for mark in self.marks.values():
+            if mark.category and not self.painting.covers(mark.shape):
+                size = shapely.area if mark.kind is Kind.AREA else shapely.length
+                count += int(size(mark.shape - self.painting) > SLIP * size(mark.shape))
+        return count
+
     def basis(self) -> str:
         """What the figures rest on."""
         size = f"{rounded(self._area(self.painting))} {self.units[0]}"
@@ -139,6 +150,8 @@ class Survey:
             )
         if not self.mm_per_px:
             words += " No scale is set."
+        if beyond := self._beyond:
+            words += f" Not counted: what lies beyond that, of {beyond} of the marks."
         if lost := self.unplaced:
             names = ", ".join(dict.fromkeys(mark.on for mark in lost))
             words += f" Left out: {len(lost)} of the marks, on {names}, not aligned with {self.image.name}."
