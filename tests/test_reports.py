@@ -238,3 +238,13 @@ def test_doubts_and_the_present_scale_reach_all_that_is_made_of_an_image(tmp_pat
     assert doubted(project.with_entry("irr", mm_per_px=0.13)) == differences
     assert read_image(tmp_path / "differences/irr less vis.tif").ppi == pytest.approx(25.4 / 0.13)
     assert (cv2.imread(tmp_path / "figures/Figure.png")[106, :, 0] == 255).sum() == 77  # 10 mm
+
+
+def test_layers_and_differences_do_not_outlive_their_alignment(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 200, (60, 80), np.uint8)
+    project = pair(Image(pixels, "vis"), Image(pixels + 1, "irr")).with_step(ToneStep("irr"))
+    project = replace(project, hand_off=HandOff({"tiff"}))
+    run_project(project.with_step(DifferenceStep("vis", "irr", "vis")), tmp_path)
+    run_project(project.with_alignment("irr", None), tmp_path)
+    for name in ("layers/irr.tif", "differences/irr less vis.tif"):
+        assert (tmp_path / "earlier" / name).exists() and not (tmp_path / name).exists()

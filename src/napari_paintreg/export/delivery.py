@@ -17,6 +17,7 @@ from napari_paintreg.project.model import Project
 from napari_paintreg.project.results import Results, all_cracks
 from napari_paintreg.records.outputs import check_outputs, output_files, set_aside
 from napari_paintreg.steps.alignment import AlignmentStep
+from napari_paintreg.steps.difference import DifferenceStep
 from napari_paintreg.steps.mosaic import MosaicStep
 from napari_paintreg.steps.stack import StackStep
 from napari_paintreg.steps.step import Gives, Input, Made, Step
@@ -88,8 +89,9 @@ def run_project(
     check_outputs([(name, [path]) for name, path, _ in outputs], project.originals)
     in_steps([write for _, _, write in outputs], part(progress, split, 1))
     files += [path for _, path, _ in outputs]
-    for place in {path.parent for path in files} & {folder / name for name in FOLDERS.values()}:
-        set_aside(folder, set(place.glob("*.tif")) - set(files))
+    places = [name for form, name in FOLDERS.items() if form in project.hand_off.forms]
+    for place in places + [DifferenceStep.folder] * project.hand_off.results:
+        set_aside(folder, set(folder.glob(f"{place}/*.tif")) - set(files))
     set_aside(folder, {path for pattern in _REDRAWN for path in folder.glob(pattern)} - set(files))
     return files
 
