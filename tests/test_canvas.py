@@ -118,6 +118,17 @@ def test_what_has_no_weave_is_blank_and_untouched(canvas):
     assert np.isnan(taken).sum() == 20_000 and taken[:, 420:].mean() < 0.05 * taken[100:, :400].mean()
 
 
+@pytest.mark.parametrize(
+    ("where", "value"), [(np.s_[100, 100], 1e6), (np.s_[:, :90], -9999), (np.s_[:90], -3e38)]
+)
+def test_wild_values_spoil_nothing_around_them(canvas, where, value):
+    pixels = canvas.xray.pixels[:400, :400] / np.float32(65535)
+    pixels[where] = np.nan
+    without = np.asarray(remove_weave(pixels))
+    pixels[where] = value
+    assert np.nanmean(abs(np.asarray(remove_weave(pixels)) - without)) < 0.0005
+
+
 def test_a_photograph_loses_its_weave_and_keeps_its_hue(canvas):
     before = canvas.visible.pixels[:600].astype(float)
     after = np.asarray(remove_weave(canvas.visible.pixels[:600])).astype(float)

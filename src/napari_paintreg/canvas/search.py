@@ -77,7 +77,8 @@ def _spectrum(image: Image, index: int) -> np.ndarray:
     for block in (level[top : top + height, left : left + width] for top in tops for left in lefts):
         grey = for_opencv(to_grey(block)).astype(np.float32)
         if holds_data(block).all() and np.ptp(grey):
-            detail = (grey - cv2.GaussianBlur(grey, (0, 0), 5)) / np.ptp(grey)
+            grey = (grey - grey.min()) / np.ptp(grey)
+            detail = grey - cv2.GaussianBlur(grey, (0, 0), 5)
             own = np.square(abs(scipy.fft.fft2(detail * taper, (WINDOW, WINDOW))))
             power += own / (own.sum() + 1e-12)
     return np.fft.fftshift(power / power.sum())

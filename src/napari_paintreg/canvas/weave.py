@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_paintreg.canvas.counts import Counts, readings
 from napari_paintreg.canvas.patch import Patch, cell_for
+from napari_paintreg.canvas.refining import refined
 from napari_paintreg.canvas.search import Lattice, candidates
 from napari_paintreg.canvas.tracking import HOP
 from napari_paintreg.errors import UsageError
@@ -181,13 +182,6 @@ def _tried(image: Image, lattice: Lattice) -> Lattice | None:
     return Lattice((across.real, across.imag), (down.real, down.imag))
 
 
-def _flat(patch: Patch) -> np.ndarray:
-    """What is of one grey over a thread or more, such as a clipped margin, has no weave to take."""
-    square = np.ones((round(patch.period) | 1,) * 2, np.uint8)
-    even = cv2.morphologyEx(patch.grey, cv2.MORPH_GRADIENT, square) == 0
-    return np.asarray(cv2.dilate(even.view(np.uint8), square) > 0)
-
-
 def _separated(image: Image, lattice: Lattice, progress: Progress) -> tuple[np.ndarray, int, Pixels]:
     """The evidence for the counts, the px of its squares, and the weave itself."""
     from napari_paintreg.networks.weave import weave_in
@@ -202,7 +196,7 @@ def _separated(image: Image, lattice: Lattice, progress: Progress) -> tuple[np.n
         outer, inner = grown(window, hop * math.ceil(MARGIN / hop), shape)
         patch = Patch.at(image, lattice, outer)
         planes, unit = patch.planes()
-        texture[window] = (weave_in(planes) * unit * (patch.present & ~_flat(patch)))[inner]
+        texture[window] = (refined(patch, weave_in(planes) * unit * patch.present) * patch.present)[inner]
         sums = patch.evidence()[*(slice(side.start // cell, -(-side.stop // cell)) for side in inner)]
         sums = np.pad(sums, [*((0, -side % cells) for side in sums.shape[:2]), (0, 0), (0, 0)], "edge")
         sums = sums.reshape(len(sums) // cells, cells, -1, cells, 2, 5).mean(axis=1).mean(axis=2)

@@ -88,7 +88,8 @@ class CanvasStep(Step[Weave]):
             pictures[f"Check {number}. {line.describe()}"] = ticked(source.image, line)
         method = (
             f"The threads of “{self.source}” were tracked by their phase and counted in windows; ± is the standard "
-            f"deviation between those. A neural network trained on simulated canvas estimated the weave, of which "
+            f"deviation between those. A neural network trained on simulated canvas estimated the weave, and local "
+            f"averages and spectra refined it. Of that, "
             f"{self.strength:.0%} was subtracted{', except where protected by hand' * bool(self.protected.tiles)}."
         )
         return Section(title, weave.describe(), method, pictures)
