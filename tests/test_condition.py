@@ -223,3 +223,17 @@ def test_a_line_that_crosses_itself_is_cut_only_where_it_is_erased():
     project = erased(project, shapely.box(90, 70, 110, 80), "p", "tear")
     assert survey(project).totals[0].count == 2
     assert not erased(project, shapely.box(-5, -5, 200, 200), "p", "tear").condition.marks
+
+
+def test_a_seam_down_the_middle_does_not_change_the_scale(sample):
+    pixels = sample.visible.pixels.copy()
+    pixels[:, 321:] = np.roll(pixels[:, 321:], 9, axis=0)
+    project = Project([Entry(sample.visible, 0.2), Entry(Image(pixels, "boards"))], sample.visible.name)
+    project = project.with_alignment("boards", result := align(*project.images))
+    assert result.transform.pieces and project.scale("boards") == pytest.approx(0.2, rel=0.005)
+
+
+def test_the_wand_works_on_dim_float_colours():
+    pixels = np.full((200, 200, 3), 0.02, np.float32)
+    pixels[50:90, 60:110] = 0.008
+    assert like_region(Image(pixels), np.array([80, 70])).area == pytest.approx(2000, rel=0.02)

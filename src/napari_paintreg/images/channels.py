@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from napari_paintreg.images.pixels import Pixels
 
 OPENCV_TYPES = (np.uint8, np.uint16, np.float32)  # those that every OpenCV routine we use accepts
+DIM = 0.1  # float colours that stay under this are in units of their own, and not shares of white
 SENSOR_BITS = 12  # 16-bit colour that fits in so few is a camera's unscaled output, and not a black picture
 MASK_SHARE = 0.8  # of a mask is clear or opaque; the rest may be its soft edge
 CLIPPED_PERCENT = 0.1  # of the pixels at either end of the display range: dust and hot pixels
@@ -103,7 +104,7 @@ def shown_range(block: np.ndarray) -> tuple[float, float]:
     if not is_colour(block):
         return low, high
     if block.dtype.kind == "f":
-        return 0, max(high, 1)
+        return 0, high if 0 < high < DIM else max(high, 1)
     bits = max(8, int(without_alpha(block).max()).bit_length())
     return 0, 2 ** (bits if bits <= SENSOR_BITS else max(bits, 16)) - 1
 

@@ -227,13 +227,17 @@ class Project:
 
     def scale(self, name: str) -> float | None:
         """The width in mm of an image's pixels: by the reference's scale, its own, or that of any aligned image."""
-        height, width = self[name].image.shape
-        middle = np.array([[0, 0], [1, 0]]) + (width / 2, height / 2)
+        # Several steps about the middle: one may cross a seam.
+        starts = (0.5 + 0.05 * np.array([[0, 0], [1, 2], [-1, -2], [2, -1], [-2, 1]])) * self[
+            name
+        ].image.shape[::-1]
+        points = np.vstack([starts, starts + np.array([1, 0])])
         for entry in sorted(
             self.entries, key=lambda one: (one.name != self.reference, one is not self[name])
         ):
-            if entry.mm_per_px and (ends := self.carried(middle, name, entry.name)) is not None:
-                return entry.mm_per_px * float(np.linalg.norm((ends[1] - ends[0]) * (1, entry.image.aspect)))
+            if entry.mm_per_px and (ends := self.carried(points, name, entry.name)) is not None:
+                steps = (ends[len(starts) :] - ends[: len(starts)]) * (1, entry.image.aspect)
+                return entry.mm_per_px * float(np.median(np.linalg.norm(steps, axis=1)))
         return None
 
     @property
