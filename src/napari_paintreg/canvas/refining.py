@@ -39,11 +39,10 @@ def _repeating(patch: Patch, weave: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return np.asarray(total * shows)
 
 
-def _local_power(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The power about each block; its mean over the blocks; and each block's strength against that mean."""
-    power = among_neighbours(np.square(abs(spectra)))
+def _usual(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the blocks' power spectra; and the strength about each block, against that mean."""
     usual = power.mean(axis=(0, 1))
-    return power, usual, power.mean(axis=(2, 3), keepdims=True) / (usual.mean() + 1e-20)
+    return usual, among_neighbours(power.mean(axis=(2, 3), keepdims=True)) / (usual.mean() + 1e-20)
 
 
 def _all_round(power: np.ndarray) -> np.ndarray:
@@ -60,10 +59,9 @@ def _uneven(weave: np.ndarray, paint: np.ndarray, period: float) -> np.ndarray:
     """Share out the sum of two estimates again, by a Wiener filter made from their spectra."""
     hop = scipy.fft.next_fast_len(round(HOP * period), real=True)
     of_weave, of_paint = (scipy.fft.rfft2(cut(one, hop)) for one in (weave, paint))
-    _, usual, strength = _local_power(of_weave)
-    wanted = usual * strength
-    power, usual, strength = _local_power(of_paint)
-    unwanted = np.maximum(power, _all_round(usual) * strength)
+    wanted = np.multiply(*_usual(np.square(abs(of_weave))))
+    usual, strength = _usual(power := np.square(abs(of_paint)))
+    unwanted = np.maximum(among_neighbours(power), _all_round(usual) * strength)
     gain = wanted / (wanted + CAUTION * unwanted + 1e-20)
     return joined(scipy.fft.irfft2((of_weave + of_paint) * gain), weave.shape)
 

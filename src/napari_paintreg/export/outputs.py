@@ -19,7 +19,6 @@ from napari_paintreg.export.layers import (
     write_pyramid,
 )
 from napari_paintreg.export.pages import write_page
-from napari_paintreg.export.psd import psd_suffix, write_psd
 from napari_paintreg.export.report import report_parts
 from napari_paintreg.export.viewer import Subject, write_viewer
 from napari_paintreg.images.colour import SRGB
@@ -122,6 +121,8 @@ def _layers(project: Project, results: Results, done: Done, folder: Path) -> Ite
             ]
             images = [on_grid(layer, grid, base) for layer in layers]
             images += _condition_layers(survey(project, base.name), grid)
+            from napari_paintreg.export.psd import psd_suffix, write_psd  # psd-tools is slow to import
+
             yield _output(folder, title, psd_suffix(grid.shape, len(images)), write_psd, images)
 
 
