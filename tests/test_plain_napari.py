@@ -132,7 +132,7 @@ def test_reading_and_writing(window, files, tmp_path, monkeypatch):
 
     # A slow file opens behind a dialog that can be cancelled.
     arrived = threading.Event()
-    monkeypatch.setattr(contributions, "read_image", lambda path: arrived.wait(20) and read_image(path))
+    monkeypatch.setattr(contributions, "read_any", lambda path, _: arrived.wait(20) and read_image(path))
     QTimer.singleShot(0, lambda: press(QApplication.activeModalWidget().findChild(QPushButton)))
     with monkeypatch.context() as patch:  # napari's own progress bar would run the timer too soon
         patch.setattr(QApplication, "processEvents", lambda *_: None)
