@@ -6,7 +6,7 @@ DEBIAN_PACKAGES = xvfb xauth chromium chromium-driver libreoffice-writer imagema
 	libglib2.0-0 libglx-mesa0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0 \
 	libxcb-render-util0 libxcb-shape0 libxcb-xfixes0 libxcb-xinerama0 libxkbcommon-x11-0
 
-.PHONY: installers lock demo test test-windows engine-tests window-tests pictures setup system
+.PHONY: installers lock demo test test-pyqt test-windows engine-tests window-tests pictures setup system
 
 demo: setup
 	$(BIN)/paintreg demo --out demo
@@ -24,6 +24,9 @@ engine-tests:
 
 window-tests:
 	QT_API=pyside6 PYTEST_QT_API=pyside6 $(WINDOW) $(BIN)/pytest -q -m window
+	QT_API=pyqt6 PYTEST_QT_API=pyqt6 $(WINDOW) $(BIN)/pytest -q -m "window and not journey"
+
+test-pyqt: setup
 	QT_API=pyqt6 PYTEST_QT_API=pyqt6 $(WINDOW) $(BIN)/pytest -q -m window
 
 test-windows: setup
