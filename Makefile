@@ -16,7 +16,8 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(MAKE) --no-print-directory --jobs 2 --output-sync engine-tests window-tests
+	$(BIN)/python -m compileall -q src
+	OMP_WAIT_POLICY=passive $(MAKE) --no-print-directory --jobs 2 --output-sync engine-tests window-tests
 
 # Targets of their own, so that WINDOW is looked up after `system` has installed Xvfb.
 engine-tests:
@@ -24,7 +25,7 @@ engine-tests:
 
 window-tests:
 	QT_API=pyside6 PYTEST_QT_API=pyside6 $(WINDOW) $(BIN)/pytest -q -m window
-	QT_API=pyqt6 PYTEST_QT_API=pyqt6 $(WINDOW) $(BIN)/pytest -q -m "window and not journey"
+	QT_API=pyqt6 PYTEST_QT_API=pyqt6 $(WINDOW) $(BIN)/pytest -q tests/test_plain_napari.py tests/test_application.py -k "not plates_to_cracks"
 
 test-pyqt: setup
 	QT_API=pyqt6 PYTEST_QT_API=pyqt6 $(WINDOW) $(BIN)/pytest -q -m window

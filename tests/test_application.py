@@ -54,7 +54,6 @@ def drop(app, *paths):
     finish(app)
 
 
-@pytest.mark.journey
 def test_plates_to_cracks_to_a_moved_project_and_the_same_pixels(window, sample, tmp_path, answer):
     desk, xray = tmp_path / "desk", sample.xray.image.pixels
     write_image(desk / "vis.tif", sample.visible)

@@ -23,7 +23,6 @@ from tests.window import (
 pytestmark = pytest.mark.window
 
 
-@pytest.mark.journey
 def test_detect_correct_remove_and_export(window, sample, tmp_path, answer):
     xray, truth = sample.xray.image, sample.bare_xray.pixels.astype(float)
     app = window([sample.visible, xray])

@@ -29,7 +29,6 @@ def saved(tiles, folder, name):
     return paths
 
 
-@pytest.mark.journey
 def test_join_place_by_hand_align_and_export(window, sample, tmp_path, answer):
     tiles, _ = cut(sample.panel.infrared)
     tiles.append((30000 + 4000 * smooth_noise((230, 230), 5, 9)).astype(np.uint16))
