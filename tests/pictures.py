@@ -155,7 +155,6 @@ def canvas_painting(canvas):
     for point in ((450, 450), (750, 450)):
         mouse_on(app).click(point)
     finish(app)
-    panel.flip()  # to the threads that the ticks are judged by
     save(app, "canvas")
     app.viewer.close()
 
